@@ -51,6 +51,8 @@ class Section(Record):
 class Columns(Section):
     id: str | None = None
     """The customer's id. An empty text means that there is none."""
+    account: str | None = None
+    """The person or company behind several rows. An empty text means that there is none."""
     label: str | None = None
     """The column that says who has left."""
     churned: Names = ()
@@ -71,6 +73,8 @@ class Columns(Section):
     """A true or false column: who may be contacted at all."""
     segment: str | None = None
     """Breaks down the list and the ledger."""
+    renamed: dict[str, str] = {}
+    """Each later name of a column, with the name that it has in these settings."""
     kinds: dict[str, Kind] = {}
     """Each column's kind: number, category, date, or none for no feature at all."""
 

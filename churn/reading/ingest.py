@@ -78,7 +78,7 @@ def _spill(
 
 
 def _gaps(blocks: list[Scanned[Spilled]], schema: Schema) -> list[Finding]:
-    present = {name_key(name): name for block in blocks for name in block.result.names}
+    present = schema.find(name for block in blocks for name in block.result.names)
     findings = []
     for column, name, role in ((ID, schema.id, "id"), (rows.MONTH, schema.month, "month")):
         if name is None:
@@ -131,7 +131,7 @@ def _profile(
     checksums = total([counts.checksums for counts in counted])
     junk = total([Counter(block.junk.get(month, {})) for block in blocks])
     digests = {name: f"{checksums[name] % 2**64:016x}" for name in (*schema.types, KEY, LABEL)}
-    present = {name_key(name): name for block in blocks for name in block.names}
+    present = schema.find(name for block in blocks for name in block.names)
     expected = [*schema.types, *filter(None, [schema.label])]
     known = map(name_key, [*expected, *schema.unused, schema.id or "", schema.month or ""])
     return Profile(

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from churn.chance import keys_of
 from churn.errors import Finding
+from churn.ids import id_keys
 from churn.reading.cells import as_categories, as_labels, as_text, row_hashes, whole
 from churn.reading.dates import as_dates
 from churn.reading.doubt import Clues, settle
@@ -34,7 +35,7 @@ class Typed(NamedTuple):
 
 def type_rows(raw: pa.Table, schema: Schema, conventions: Mapping[str, int]) -> Typed:
     """A column that the rows lack is blank. Without ids, `ID` is left to the caller."""
-    present = {name_key(name): name for name in raw.column_names}
+    present = schema.find(raw.column_names)
     lines = whole(raw[LINE])
     clues = {}
 
@@ -56,7 +57,8 @@ def type_rows(raw: pa.Table, schema: Schema, conventions: Mapping[str, int]) -> 
         | ({MONTH: typed(schema.month, "date")} if schema.month else {})
     )
     has_id = schema.id is not None and name_key(schema.id) in present
-    keys = keys_of(table[ID]) if has_id else row_hashes(table, schema.features)
+    hashed = keys_of if schema.exact_ids else id_keys
+    keys = hashed(table[ID]) if has_id else row_hashes(table, schema.features)
     return Typed(table.add_column(0, KEY, pa.array(keys)), clues)
 
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Literal
 
+from pydantic import Field
+
 from churn.errors import UsageError
 from churn.reading.labels import canonical
 from churn.record import Record
@@ -40,10 +42,25 @@ class Schema(Record):
     unused: dict[str, str] = {}
     """Every other known column but the id, label and month, with why it is no feature."""
     reading: Reading = Reading()
+    # The rest is left out of the JSON when unset, as stored extracts are found by its digest.
+    account: str | None = Field(None, exclude_if=lambda name: not name)
+    """The stored column that tells which rows are one person's."""
+    renamed: dict[str, str] = Field({}, exclude_if=lambda names: not names)
+    """Each later name of a column, with the name that it has here."""
+    exact_ids: bool = Field(False, exclude_if=lambda exact: not exact)
+    """Whether keys are hashed from ids as typed, `.0` included, as workspace format 1 did."""
 
     def column(self, name: str) -> str:
         """The stored column that a setting names."""
         return resolve(name, self.types)
+
+    def find(self, names: Iterable[str]) -> dict[str, str]:
+        """A file's columns, by the `name_key` of the name that each has here."""
+        found = {name_key(name): name for name in names}
+        for later, name in self.renamed.items():
+            if name_key(later) in found and name_key(name) not in found:
+                found[name_key(name)] = found.pop(name_key(later))
+        return found
 
 
 def resolve(name: str, among: Iterable[str], setting: str | None = None) -> str:
@@ -72,10 +89,13 @@ def schema_of(columns: Columns, reading: Reading, reasons: Mapping[str, str] = {
         return [resolve(name, [*kinds, *roles], f"columns.{setting}") for name in names]
 
     ignored, kept, carried = named("ignore"), named("keep"), named("carry")
+    accounts = [name for name in named("account") if name in kinds]
     types: dict[str, Type] = {}
     unused: dict[str, str] = {}
     for name, kind in kinds.items():
-        if name in carried:
+        if name in accounts:
+            unused[name] = "It tells which rows are one person's (columns.account)."
+        elif name in carried:
             unused[name] = "It is only carried into the list (columns.carry)."
         elif name in ignored:
             unused[name] = "It is listed in columns.ignore."
@@ -85,7 +105,7 @@ def schema_of(columns: Columns, reading: Reading, reasons: Mapping[str, str] = {
             types[name] = "category" if kind == "none" else kind
     features = tuple(sorted(types, key=name_key))
 
-    types |= dict.fromkeys(carried, "text")
+    types |= dict.fromkeys([*carried, *accounts], "text")
     for name in named("eligible") + named("segment"):
         kind = kinds.get(name, "none")
         types[name] = "category" if kind == "none" else kind
@@ -99,4 +119,6 @@ def schema_of(columns: Columns, reading: Reading, reasons: Mapping[str, str] = {
         features=features,
         unused=unused,
         reading=reading,
+        account=next(iter(accounts), None),
+        renamed=columns.renamed,
     )

@@ -81,7 +81,9 @@ def config_text(settings: Settings, remarks: Mapping[str, str]) -> str:
         for key, field in type(section).model_fields.items():
             value = _storable(f"{name}.{key}", getattr(section, key))
             table.add(tomlkit.comment(field.description))
-            if isinstance(value, dict):
+            if value == {} and key != "kinds":
+                table.add(tomlkit.comment(f'{key} = {{ "..." = "..." }}'))
+            elif isinstance(value, dict):
                 table.add(key, tomlkit.table())
                 for column, kind in value.items():
                     item = tomlkit.item(kind)

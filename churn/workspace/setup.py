@@ -17,7 +17,7 @@ from churn.workspace.files import load_if_there, save, write_text
 from churn.workspace.incoming import data_files
 from churn.workspace.workspace import Workspace
 
-_FOUND = {"id", "label", "churned", "month", "kinds"}
+_FOUND = {"id", "account", "label", "churned", "month", "kinds"}
 
 
 class NoExtract(UsageError):
@@ -100,6 +100,7 @@ def _overlaid(found: Columns, settings: Settings) -> Columns:
     return given.model_copy(
         update={
             "id": found.id if given.id is None else spelling(given.id),
+            "account": found.account if given.account is None else spelling(given.account),
             "label": spelling(label) if label and labelled else None,
             "churned": tuple(map(canonical, given.churned)) or found.churned,
             "month": given.month or found.month,

@@ -49,16 +49,16 @@ class _Parsed(NamedTuple):
     """What follows it, if a quote is left open."""
 
 
-def delimited_pieces(text: Text, divide: bool) -> list[Piece]:
+def delimited_pieces(text: Text, divide: bool, every_row: bool) -> list[Piece]:
     part, head = text.part, text.head()
     layout = _layout(head)
     if layout is None:
         return []
     cells = part.likely_bytes * (head.count(layout.separator) + head.count("\n")) // len(head)
     spans = text.spans(divide)
+    blocks = partial(_blocks, text, layout, every_row)
     first, *rest = (
-        Piece(part.name, cells // len(spans), partial(_blocks, text, layout, span), span[0] > 0)
-        for span in spans
+        Piece(part.name, cells // len(spans), partial(blocks, span), span[0] > 0) for span in spans
     )
     body = "".join(head.split("\n", layout.skipped)[layout.skipped :])
     rows = _parse(body.encode(), layout, layout.skipped).table if rest else None
@@ -91,11 +91,13 @@ def _layout(head: str) -> _Layout | None:
     return _Layout(separator, names[:width], width, readings[separator][header][0], padded)
 
 
-def _blocks(text: Text, layout: _Layout, span: Span) -> Iterator[Block]:
+def _blocks(text: Text, layout: _Layout, every_row: bool, span: Span) -> Iterator[Block]:
     end, unclosed = 0 if span[0] else layout.skipped, b""
     for chunk, last in text.chunks(span, skip=end):
         table, odd, end, unclosed = _parse(unclosed + chunk, layout, end)
         cut = last and not chunk.endswith(b"\n")
+        if odd and every_row:
+            table, odd = _with_notes(table, odd, layout)
         if odd:
             _check_odd_rows(odd, table, layout, cut)
         if unclosed and last:
@@ -103,7 +105,7 @@ def _blocks(text: Text, layout: _Layout, span: Span) -> Iterator[Block]:
         if unclosed and span[1] is not None:
             raise EntangledError
         limits.check_row(len(unclosed), [end + 1])
-        if last:
+        if last and not every_row:
             table = pieces.without_notes(table)
         if cut and _ends_short(table, end):
             raise _cut_off("a last cell that stops short (if it is whole, end its line)", end)
@@ -162,6 +164,20 @@ def _parse(data: bytes, layout: _Layout, before: int) -> _Parsed:
     return _Parsed(table, misfits, int(lines[-1]) - 1, b"\n".join([*open_lines[:-1], b""]))
 
 
+def _with_notes(
+    table: pa.Table, odd: dict[int, str], layout: _Layout
+) -> tuple[pa.Table, dict[int, str]]:
+    """The table with the odd rows that could pass for notes, and the other odd rows."""
+    rows = {line: next(_records(text, layout.separator))[1] for line, text in odd.items()}
+    notes = [
+        dict(zip(layout.names, row, strict=False)) | {LINE: line}
+        for line, row in rows.items()
+        if pieces.is_note(row) or pieces.is_lone_word(row)
+    ]
+    table = pa.concat_tables([table, pa.Table.from_pylist(notes, table.schema)]).sort_by(LINE)
+    return table, {line: odd[line] for line in odd.keys() - {note[LINE] for note in notes}}
+
+
 def _check_odd_rows(odd: dict[int, str], table: pa.Table, layout: _Layout, cut: bool) -> None:
     """Only a note, or the header again, may have other cells than a customer."""
 
@@ -170,12 +186,13 @@ def _check_odd_rows(odd: dict[int, str], table: pa.Table, layout: _Layout, cut: 
 
     bottom = pc.max(pieces.without_blank_rows(table)[LINE]).as_py() or 0
     below = range(max(bottom + 1, max(odd) - pieces.HEAD_ROWS), max(odd) + 1)
-    footer = below[len(below) - pieces.footer_height(list(map(cells, below))) :]
-    ragged = (
-        line
-        for line in sorted(odd)
-        if not (line in footer or pieces.is_note(row := cells(line)) or row[:1] == layout.names[:1])
-    )
+    footer = below[len(below) - pieces.footer_height(list(map(cells, below)), table) :]
+
+    def skipped(row: list[str]) -> bool:
+        note = pieces.is_note(row) and not pieces.could_be_customer(row, table)
+        return note or row[:1] == layout.names[:1]
+
+    ragged = (line for line in sorted(odd) if not (line in footer or skipped(cells(line))))
     if not (lines := list(islice(ragged, limits.EXAMPLES))):
         return
     found, width = len(cells(lines[0])), len(layout.names)

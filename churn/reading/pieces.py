@@ -19,7 +19,8 @@ HEAD_ROWS = 60
 """The rows in which a header is looked for."""
 
 _UNNAMED = "Unnamed: "
-_REMARK = re.compile(r"(?i)^# |: |\s.*\s|\d (rows|records)|^\W+$|^eof$")
+_REMARK = re.compile(r"(?i)^# |: |\d (rows|records)|^\W+$|^eof$")
+_SENTENCE = re.compile(r"\s.*\s")
 _TOTAL = re.compile(
     r"(?i)(grand |sub-?)?(total[se]?|sum|summe|gesamt(summe|ergebnis)?|average|avg|mean|count)"
     r"( g[eé]n[eé]ral| geral)?:?( ?\(.*\))?"
@@ -95,19 +96,39 @@ def is_note(row: Sequence[object]) -> bool:
     cells = [str(cell).strip() for cell in row if filled([cell])]
     if not cells:
         return True
-    remark = len(cells) == 1 and _REMARK.search(cells[0]) is not None
+    remark = len(cells) == 1 and bool(_REMARK.search(cells[0]) or _SENTENCE.search(cells[0]))
     return remark or (_TOTAL.fullmatch(cells[0]) is not None and len(cells) < len(row))
 
 
-def footer_height(rows: Sequence[Sequence[object]]) -> int:
-    """How many of the last rows are notes. Among notes, so is a lone word that is unlike an id."""
+def is_lone_word(row: Sequence[object]) -> bool:
+    return filled(row) == 1 and not any(re.search(r"[\d@]", str(cell)) for cell in row)
 
-    def lone_word(row: Sequence[object]) -> bool:
-        return filled(row) == 1 and not any(re.search(r"[\d@]", str(cell)) for cell in row)
 
-    tail = list(takewhile(lambda row: is_note(row) or lone_word(row), reversed(rows)))
-    notes = [height for height, row in enumerate(tail, 1) if is_note(row)]
-    return notes[-1] if any(filled(tail[height - 1]) for height in notes) else 0
+def could_be_customer(row: Sequence[object], table: pa.Table) -> bool:
+    """Whether the row has only a name such as `Acme Trading Ltd`, in a column of such names."""
+    places = [place for place, cell in enumerate(row) if filled([cell])]
+    if len(places) != 1 or places[0] >= table.num_columns - 1:
+        return False
+    head = zip(*table.drop_columns(LINE)[:HEAD_ROWS].to_pydict().values(), strict=True)
+    others = [str(each[places[0]]).strip() for each in head if filled(each) > 1]
+    names = [each for each in others if re.search(r"^\D+$|[^\W\d]{2} |^\S+ [^\W\d]{2}", each)]
+    return len(set(names)) > len(others) / 2 and not _REMARK.search(str(row[places[0]]).strip())
+
+
+def footer_height(rows: Sequence[Sequence[object]], table: pa.Table) -> int:
+    """How many of the last rows are notes. Among notes, so is a lone word that is unlike an id.
+
+    A footer never starts with a row that could be one of the table's customers.
+    """
+    tail = list(takewhile(lambda row: is_note(row) or is_lone_word(row), reversed(rows)))
+    notes = [
+        height
+        for height, row in enumerate(tail, 1)
+        if is_note(row) and not could_be_customer(row, table)
+    ]
+    return (
+        notes[-1] if notes and any(filled(row) and is_note(row) for row in tail[: notes[-1]]) else 0
+    )
 
 
 def without_notes(table: pa.Table) -> pa.Table:
@@ -116,7 +137,7 @@ def without_notes(table: pa.Table) -> pa.Table:
     if cells.num_columns < 3:
         return table
     tail = cells.slice(max(len(table) - HEAD_ROWS, 0)).to_pydict().values()
-    return table.slice(0, len(table) - footer_height(list(zip(*tail, strict=True))))
+    return table.slice(0, len(table) - footer_height(list(zip(*tail, strict=True)), table))
 
 
 def without_blank_rows(table: pa.Table) -> pa.Table:

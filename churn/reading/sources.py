@@ -42,13 +42,17 @@ class Scanned(NamedTuple, Generic[Result]):
 
 
 class Source:
-    """The pieces of one extract."""
+    """The pieces of one file or folder.
 
-    def __init__(self, path: UPath, reading: Reading) -> None:
+    With `every_row`, nothing under a header is skipped as a footer, and every sheet of a workbook
+    is read, each as a block with its own header.
+    """
+
+    def __init__(self, path: UPath, reading: Reading, *, every_row: bool = False) -> None:
         if not path.exists():
             raise UsageError(f"There is no file or folder {path}. Check its name.")
         self.name = path.name
-        self._reading = reading
+        self._reading, self._every_row = reading, every_row
         with _explained(self.name):
             self._parts = parts_of(path, self.name)
         self.pieces = self._divided(True)
@@ -57,7 +61,7 @@ class Source:
         pieces = []
         for part in self._parts:
             with _explained(part.name):
-                pieces += _pieces(part, self._reading, divide)
+                pieces += _pieces(part, self._reading, divide, self._every_row)
         return pieces
 
     def scan(
@@ -178,7 +182,7 @@ def _explained(file: str) -> Iterator[None]:
         raise limits.refusal("unreadable", "a whole file", found, remedy, file=file) from error
 
 
-def _pieces(part: Part, reading: Reading, divide: bool) -> list[Piece]:
+def _pieces(part: Part, reading: Reading, divide: bool, every_row: bool) -> list[Piece]:
     """The format follows the content, since stored copies and exports are named freely."""
     magic = part.head(4)
     if not magic:
@@ -186,11 +190,11 @@ def _pieces(part: Part, reading: Reading, divide: bool) -> list[Piece]:
     if magic == b"PAR1":
         return parquet_pieces(part)
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        return workbook_pieces(part, reading.sheet)
+        return workbook_pieces(part, reading.sheet, every_row)
     text = text_of(part, reading.encoding)
     head = text.head()
     if re.match(r'\s*(\{\s*["}]|\[\s*[\[\]{])', head) or ".json" in PurePosixPath(part.name).suffix:
         return json_pieces(text, divide) if head.strip() else []
     if re.match(r"(?i)\s*<(\?xml|!doctype|html|table)", head):
         raise another_format()
-    return delimited_pieces(text, divide)
+    return delimited_pieces(text, divide, every_row)

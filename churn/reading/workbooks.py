@@ -23,31 +23,39 @@ _RIVAL_SHARE = 0.5
 """A sheet with this share of the largest one's cells could as well hold the customers."""
 
 
-def workbook_pieces(part: Part, sheet: str | None) -> list[Piece]:
-    return [Piece(part.name, part.stored_bytes // _BYTES_IN_A_CELL, partial(_blocks, part, sheet))]
+def workbook_pieces(part: Part, sheet: str | None, every_row: bool) -> list[Piece]:
+    cells = part.stored_bytes // _BYTES_IN_A_CELL
+    return [Piece(part.name, cells, partial(_blocks, part, sheet, every_row))]
 
 
-def _blocks(part: Part, wanted: str | None) -> Iterator[Block]:
+def _blocks(part: Part, wanted: str | None, every_row: bool) -> Iterator[Block]:
     data = io.BytesIO(part.whole())
     if zipfile.is_zipfile(data):
         _check_size(zipfile.ZipFile(data), part.stored_bytes)
     data.seek(0)
     try:
-        sheet = _customers(CalamineWorkbook.from_filelike(data), wanted)
+        book = CalamineWorkbook.from_filelike(data)
+        sheets = _sheets(book, _names(book)) if every_row else [_customers(book, wanted)]
     except CalamineError as error:
         found = "one that is damaged or has a password"
         raise limits.refusal("unreadable", "a workbook", found, "Save it again.") from error
+    for sheet in sheets:
+        if (table := _table(sheet)) is not None:
+            yield Block(table if every_row else pieces.without_notes(table))
+
+
+def _table(sheet: Any) -> pa.Table | None:
     limits.check_columns(sheet.width)
     rows = sheet.to_python()
     header = pieces.header_row(rows[: pieces.HEAD_ROWS])
     if header is None:
-        return
+        return None
     names = pieces.column_names(as_text(array_of(rows[header])).fill_null("").to_pylist())
     body = rows[header + 1 :]
     columns = zip(*body, strict=True) if body else [()] * len(names)
     first = sheet.start[0] + header + 2
     lines = pa.array(range(first, first + len(body)), pa.int64())
-    yield Block(pieces.without_notes(pa.table([*map(array_of, columns), lines], [*names, LINE])))
+    return pa.table([*map(array_of, columns), lines], [*names, LINE])
 
 
 def _check_size(archive: zipfile.ZipFile, packed: int) -> None:
@@ -77,17 +85,23 @@ def _extent(xml: IO[bytes]) -> int:
     return height * sum((letter - 64) * 26**place for place, letter in enumerate(widest[::-1]))
 
 
+def _names(book: CalamineWorkbook) -> list[str]:
+    return [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+
+
+def _sheets(book: CalamineWorkbook, names: list[str]) -> list[Any]:
+    return [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
+
+
 def _customers(book: CalamineWorkbook, wanted: str | None) -> Any:
-    names = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    names = _names(book)
     if wanted is not None:
         for name in names:
             if name_key(name) == name_key(wanted):
-                return book.get_sheet_by_name(name, load_merged_cells=False)
+                return _sheets(book, [name])[0]
         raise UsageError(f"reading.sheet is '{wanted}', but the sheets are {', '.join(names)}.")
     shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
-    sheets = [
-        book.get_sheet_by_name(name, load_merged_cells=False) for name in names if name in shown
-    ]
+    sheets = _sheets(book, [name for name in names if name in shown])
     if not sheets:
         raise CalamineError
     most = max(sheet.height * sheet.width for sheet in sheets)

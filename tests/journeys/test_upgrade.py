@@ -1,0 +1,60 @@
+"""A workspace that the first release stored opens whole."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.journeys.conftest import champion_of, published_files, read
+from tests.released import Released
+
+
+@pytest.fixture
+def released(cache, tmp_path):
+    return Released(cache, "history", tmp_path / "released")
+
+
+def as_far_as(then, now):
+    """`now`, without the fields that later releases have added."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        return {name: as_far_as(value, now[name]) for name, value in then.items()}
+    if isinstance(then, list):
+        return [as_far_as(*pair) for pair in zip(then, now, strict=True)]
+    return now
+
+
+def assert_status_as_it_was(churn):
+    then = {name: churn.status_then[name] for name in ("champion", "months", "pooled")}
+    assert as_far_as(then, churn("status")) == then
+
+
+def test_a_released_workspace_opens_whole_and_goes_on(released):
+    then = released.status_then
+    assert [each["state"] for each in then["months"]] == ["published"] * 4
+    assert (then["champion"], then["months"][2]["sent"]) == ("3", True)
+    assert then["pooled"]["controls"] > 0 < then["months"][3]["targets"]
+    before = published_files(released)
+    assert_status_as_it_was(released)
+    assert released("backfill")["built"] == []
+    assert_status_as_it_was(released)
+    assert published_files(released) == before
+
+    scores = released.scores("2025-04")["churn_probability"]
+    explained = released("explain", scores.idxmax())
+    assert explained["churn_probability"] == pytest.approx(scores.max(), abs=1e-9)
+    files = sorted((released.folder / "incoming").iterdir())
+    raw = pd.concat([read(file).assign(month=file.stem) for file in files[:3]])
+    version, model = champion_of(released)
+    raw["risk"] = model.predict(raw)
+    march = released.scores("2025-03")["churn_probability"]
+    risks = raw[raw["month"] == "2025-03"].set_index("customer_id")["risk"]
+    assert version == "3"
+    np.testing.assert_allclose(risks[march.index], march, atol=1e-9)
+
+    targets = released.report("2025-04", "targets.csv")
+    assert released("sent", "2025-04", targets)["contacted"] == len(read(targets))
+    may = released("run", released.next_extract)
+    assert may["evaluation"]["kind"] == "out_of_time"
+    assert [bool(each["effect"]) for each in may["ledger"]] == [False, False, True, True]
+    contacted = {*read(targets)["customer_id"]}
+    assert not contacted & {*read(released.report("2025-05", "targets.csv"))["customer_id"]}
+    assert set(released.states().values()) == {"published"}

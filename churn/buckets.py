@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -10,6 +10,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _KEYS = 2**64
+WAVE = 8
+"""The buckets whose results are in memory at once."""
 
 
 class Bucket(NamedTuple):
@@ -51,3 +53,11 @@ def on_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
     """The `Spread` of one machine."""
     with ThreadPoolExecutor(cores()) as pool:
         return list(pool.map(work, items))
+
+
+def in_waves(
+    spread: Spread, work: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[Result]:
+    """For large results, of which only a few are held at a time."""
+    for first in range(0, len(items), WAVE):
+        yield from spread(work, items[first : first + WAVE])

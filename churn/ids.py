@@ -1,7 +1,9 @@
 """When two ids mean the same customer. Every join on an id goes through here."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from churn.chance import Keys, keys_of
 
@@ -20,16 +22,23 @@ def id_keys(ids: pa.Array | pa.ChunkedArray) -> Keys:
 
 
 def loose(ids: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    """Without what a spreadsheet or a typist loses or adds.
-
-    That is letter case, spaces, a leading apostrophe, plus sign or zeros, and thousands separators.
-    """
-    text = pc.replace_substring_regex(pc.utf8_upper(plain(ids)), r"^'+|[\s\x{A0}]+", "")
-    grouped = pc.match_substring_regex(text, r"^\d{1,3}([.,']\d{3})+$")
-    text = pc.if_else(grouped, pc.replace_substring_regex(text, r"\D", ""), text)
-    return pc.replace_substring_regex(text, r"^\+?0*(\d)", r"\1")
+    """Without what a spreadsheet or a typist loses or adds: case, punctuation and leading zeros."""
+    text = pc.utf8_upper(plain(ids))
+    if not pc.all(pc.ascii_is_alnum(text)).as_py():
+        text = pc.replace_substring_regex(text, r"[^\pL\pM\pN]+", "")
+    return pc.ascii_ltrim(text, "0")
 
 
 def loose_keys(ids: pa.Array | pa.ChunkedArray) -> Keys:
     """The same for every spelling of an id, and so perhaps for two customers: `007` and `7`."""
     return keys_of(loose(ids))
+
+
+def digit_keys(ids: pa.Array | pa.ChunkedArray) -> Keys:
+    """The same for `C-00123` and `123`, which may or may not be one customer."""
+    return keys_of(loose(pc.replace_substring_regex(plain(ids), r"\D+", "")))
+
+
+def rounded(ids: pa.Array | pa.ChunkedArray) -> NDArray[np.bool_]:
+    """Which ids a spreadsheet has turned into numbers such as 8.9E+18."""
+    return np.asarray(pc.match_substring_regex(ids, r"^\d([.,]\d+)?[eE]\+\d\d$").fill_null(False))

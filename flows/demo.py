@@ -3,13 +3,13 @@
 import logging
 from pathlib import Path
 
+import pyarrow.csv
 from pydantic import SecretStr
 
 from churn.chance import Keys
+from churn.ids import id_keys
 from churn.ledger.sending import record_sent
 from churn.months import Month, shift
-from churn.reading.lists import read_ids
-from churn.reading.schema import KEY
 from churn.simulation.company import write_month, write_months
 from churn.simulation.script import CAMPAIGNS, COMPANY, HISTORY, SETTINGS
 from churn.workspace.lock import locked
@@ -41,5 +41,4 @@ def _call_the_list(workspace: Workspace, month: Month) -> Keys:
     with locked(workspace, "the demo"):
         sent = record_sent(workspace, month, targets)
     logger.info("The retention team contacts the %s targets of %s.", f"{sent.contacted:,}", month)
-    keys: Keys = read_ids(targets, None)[KEY].to_numpy()
-    return keys
+    return id_keys(pyarrow.csv.read_csv(targets.path)["customer_id"])

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from churn.campaign.planning import choose
-from churn.campaign.publishing import write_scores, write_targets
+from churn.campaign.planning import Listing, choose
 from churn.campaign.records import LedgerEntry, Plan
+from churn.campaign.scores import write_scores
+from churn.campaign.targets import write_targets
 from churn.contract.changes import Earlier
 from churn.errors import Refusal, UsageError
 from churn.evidence.metrics import found_signal
@@ -46,10 +47,10 @@ def plan_campaign(job: Job, timeline: Timeline, scoring: Scoring, campaign: Camp
     results = ledger(workspace, timeline, earlier, campaign.offer, job.spread)
     carry = tuple(map(timeline.schema.column, job.settings.columns.carry))
     base = ScoredBase(timeline, scoring, workspace.build(scoring.build), carry)
-    suppressed = barred(workspace, timeline, campaign, job.spread)
+    suppressed, opt_outs = barred(workspace, timeline, campaign, job.spread)
     sent = log.sent_lists(workspace).get(job.month)
     if sent:
-        listing = proposed(workspace, job.month, sent.proposal)
+        name, listing = sent.proposal, proposed(workspace, job.month, sent.proposal)
     else:
         stored, card = StoredModel(workspace.build(scoring.model.build)), scoring.model
         useless = card.withdrawn or (card.verdict and card.verdict.worse_than_base_rate)
@@ -58,16 +59,17 @@ def plan_campaign(job: Job, timeline: Timeline, scoring: Scoring, campaign: Camp
         snapshot = stored.training.kind == "snapshot"
         terms = terms_of(timeline, job.settings, campaign, results.pooled, snapshot)
         listing = choose(base, terms, suppressed, trusted, job.spread)
-        propose(workspace, job.month, job.name, listing)
+        listing = Listing(listing.plan.model_copy(update={"opt_outs": opt_outs}), listing.table)
+        name = propose(workspace, job.month, listing)
     write_scores(base, listing, suppressed, scoring.model.version, staged / SCORES, job.spread)
     published = [workspace.reports(job.month) / name for name in TARGETS]
     same = sent and job.month in months and months[job.month].proposal == sent.proposal
     kept = [path for path in published if same and path.exists()]
     if kept != published:
-        write_targets(base, listing, staged, job.spread)
+        write_targets(base, listing, name, staged, job.spread)
     for path in kept:
         copy(path, staged / path.name)
-    return Planned(listing.plan, sent.proposal if sent else job.name, bool(sent), results.entries)
+    return Planned(listing.plan, name, bool(sent), results.entries)
 
 
 @step

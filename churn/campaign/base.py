@@ -22,6 +22,10 @@ class Base(Protocol):
     @property
     def buckets(self) -> Sequence[Bucket]: ...
 
+    @property
+    def account(self) -> str | None:
+        """The column that tells which rows are one person's."""
+
     def risks(self, bucket: Bucket) -> pa.Table:
         """In key order: `KEY`, `churn_probability`, `gone` (has left) and `REASONS`."""
 

@@ -14,6 +14,7 @@ from churn.campaign.money import Economics
 from churn.campaign.records import Terms
 from churn.campaign.value import values_in
 from churn.chance import Keys, locate, mix
+from churn.reading.accounts import person_keys
 from churn.reading.labels import canonical, names_an_outcome
 from churn.reading.schema import KEY
 
@@ -25,6 +26,7 @@ class Customers:
     table: pa.Table
     """The bucket's `Base.risks`."""
     keys: Keys
+    people: Keys
     twin: NDArray[np.int32]
     """Numbers from 0 the rows that share a key."""
     risk: NDArray[np.float64]
@@ -33,11 +35,11 @@ class Customers:
     valued: NDArray[np.bool_]
     worth: NDArray[np.float64]
     bar: NDArray[np.int8]
-    """Why someone still there is suppressed, as a position in `Share.reasons`; else -1."""
+    """Why someone still there is suppressed, as a position in `BucketInput.reasons`; else -1."""
 
 
 @dataclass(frozen=True)
-class Share:
+class BucketInput:
     """All that a worker needs for one bucket."""
 
     base: Base
@@ -45,6 +47,7 @@ class Share:
     terms: Terms
     lifetime: float | None
     barred: Mapping[str, Keys]
+    """The sorted keys of people who may not be listed, by reason."""
 
     @property
     def reasons(self) -> list[str]:
@@ -53,30 +56,34 @@ class Share:
 
     def customers(self) -> Customers:
         terms, table = self.terms, self.base.risks(self.bucket)
-        names = {terms.own_values, terms.eligible_column}
+        names = {terms.own_values, terms.eligible_column, self.base.account}
         needed = sorted(name for name in names if name)
         columns = self.base.columns(self.bucket, needed) if needed else table
         keys, gone = table[KEY].to_numpy(), table["gone"].to_numpy()
         risk = table["churn_probability"].to_numpy()
         value, valued = values_in(columns, terms, self.lifetime)
+        people = person_keys(columns, self.base.account)
         bar = np.full(len(keys), -1, np.int8)
         for code, reason in reversed(list(enumerate(self.reasons))):
             if reason in self.barred:
-                bar[locate(keys, self.barred[reason]) >= 0] = code
+                bar[locate(people, self.barred[reason]) >= 0] = code
             elif terms.eligible_column:
                 bar[~_says_yes(columns[terms.eligible_column])] = code
         bar[gone] = -1
         worth = Economics.of(terms, 0).worth(risk, value)
-        return Customers(table, keys, twins(keys, gone), risk, gone, value, valued, worth, bar)
+        return Customers(
+            table, keys, people, twins(keys, gone), risk, gone, value, valued, worth, bar
+        )
 
 
-def shares(
+def bucket_inputs(
     base: Base, terms: Terms, lifetime: float | None, barred: Mapping[str, Keys]
-) -> list[Share]:
-    return [
-        Share(base, each, terms, lifetime, {why: k[span(k, each)] for why, k in barred.items()})
-        for each in base.buckets
-    ]
+) -> list[BucketInput]:
+    def within(bucket: Bucket) -> Mapping[str, Keys]:
+        # An account's rows may be in any bucket.
+        return barred if base.account else {why: k[span(k, bucket)] for why, k in barred.items()}
+
+    return [BucketInput(base, each, terms, lifetime, within(each)) for each in base.buckets]
 
 
 def span(keys: Keys, bucket: Bucket) -> slice:

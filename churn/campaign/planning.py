@@ -1,30 +1,31 @@
 """Whom to contact, and what that should earn."""
 
 import math
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from churn.buckets import Spread
+from churn.buckets import Bucket, Spread, in_waves
 from churn.campaign.advice import advise
 from churn.campaign.base import Base
-from churn.campaign.customers import shares, told_apart
+from churn.campaign.candidates import BucketStats, Candidates, candidates_in
+from churn.campaign.customers import bucket_inputs
+from churn.campaign.listed import in_list_order
+from churn.campaign.money import Economics
 from churn.campaign.promise import promise
-from churn.campaign.ranking import Places, brackets, places_of
+from churn.campaign.ranking import loaded
 from churn.campaign.records import Plan, Terms
-from churn.campaign.survey import SAMPLE, Survey, haul, survey
+from churn.campaign.segments import spellings
 from churn.campaign.value import lifetime_in
 from churn.chance import Keys
-from churn.reading.schema import KEY
+from churn.reading.accounts import PERSON
+from churn.reading.schema import ID, KEY
+from churn.record import digest_of
 from churn.settings import Campaign
-
-_NO_PROFIT = complex(0, -1)
-"""The place after every customer who pays, and before every other."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,14 @@ class Listing:
     plan: Plan
     table: pa.Table
     """Targets and controls, best first: `KEY`, `customer_id`, `churn_probability`,
-    `expected_profit`, `value`, `action`, `control_share`, `twin` and perhaps `segment`."""
+    `expected_profit`, `value`, `action`, `control_share`, `twin`, and perhaps `PERSON` and
+    `segment`."""
+
+    @property
+    def digest(self) -> str:
+        """The same for the same customers, risks and terms."""
+        keys, risks = (self.table[name].to_numpy() for name in (KEY, "churn_probability"))
+        return digest_of(self.plan.terms, int((keys ^ risks.view(np.uint64)).sum()))[:8]
 
 
 def choose(
@@ -42,27 +50,27 @@ def choose(
 
     `barred` holds sorted keys by reason. A model that is not `trusted` finds nobody who pays.
     """
-    parts = shares(base, terms, lifetime := lifetime_in(base, terms, spread), barred)
-    surveys = spread(survey, parts)
-    counts = sum((each.counts for each in surveys), Counter[str]())
-    paying = counts["paying"] if trusted else 0
-    wanted, limited_by = _size(terms.settings, paying, counts["candidates"])
-    # The best candidate comes even for an empty list, to tell what would have to change.
-    ((_, last),) = brackets([each.by_worth for each in surveys], [max(wanted, 1)])
-    ((_, last_by_risk),) = brackets([each.by_risk for each in surveys], [wanted])
-    all_who_pay = wanted > 0 and limited_by is None
-    last = np.max([last, _NO_PROFIT]) if all_who_pay else last
-    hauls = spread(partial(haul, last, last_by_risk, _edges(surveys)), parts)
+    parts = bucket_inputs(base, terms, lifetime := lifetime_in(base, terms, spread), barred)
+    stats: list[BucketStats] = []
 
-    ranked = _best_first(pa.concat_tables(each.rows for each in hauls))
-    candidates = np.flatnonzero(pc.equal(ranked["action"], "target"))
-    if all_who_pay:
-        table = ranked.filter(pc.greater(ranked["expected_profit"], 0))
-    else:
-        table = ranked[: candidates[wanted - 1] + 1 if wanted else 0]
-    plan = promise(terms, table, surveys, hauls, limited_by, lifetime)
-    best = next(iter(ranked.take(candidates[:1]).to_pylist()), None)
-    advice = advise(plan, best, trusted, counts["paying_as_assumed"] > 0)
+    def tables() -> Iterator[pa.Table]:
+        for table, sums in in_waves(spread, candidates_in, parts):
+            stats.append(sums)
+            yield table
+
+    with loaded(tables()) as database:
+        candidates = Candidates(database, by_person=base.account is not None)
+        paying = candidates.paying if trusted else 0
+        wanted, limited_by = _size(terms.settings, paying, candidates.count)
+        rows = candidates.who_pay() if wanted and not limited_by else candidates.best(wanted)
+        table = _as_list(rows, base, terms, spread)
+        plan = promise(terms, table, candidates, stats, limited_by, lifetime)
+        # The best candidate tells what would have to change for an empty list.
+        best = None if wanted else next(reversed(candidates.best(1).to_pylist()), None)
+    best = None if best and best["control"] else best
+    as_assumed = Economics.assumed(terms.settings)
+    pays_as_assumed = bool(best and as_assumed.worth(best["churn_probability"], best["value"]) > 0)
+    advice = advise(plan, best, trusted, pays_as_assumed)
     return Listing(plan.model_copy(update={"advice": advice}), table)
 
 
@@ -78,13 +86,23 @@ def _size(campaign: Campaign, paying: int, candidates: int) -> tuple[int, str | 
     return min(limits, key=lambda limit: limit[0])
 
 
-def _best_first(rows: pa.Table) -> pa.Table:
-    keys = told_apart(rows[KEY].to_numpy(), rows["twin"].to_numpy())
-    return rows.take(np.argsort(places_of(rows["expected_profit"].to_numpy(), keys)))
+def _as_list(rows: pa.Table, base: Base, terms: Terms, spread: Spread) -> pa.Table:
+    names = [ID, *filter(None, [terms.segment_column])]
+    found = in_list_order(partial(_columns, base, names), base, rows, spread)
+    columns = {
+        KEY: rows[KEY],
+        "customer_id": found[ID].cast(pa.string()),
+        **{name: rows[name] for name in ("churn_probability", "expected_profit", "value")},
+        "action": pa.array(["target", "control"]).take(rows["control"].cast(pa.int8())),
+        "control_share": np.full(len(rows), float(terms.settings.control_share)),
+        "twin": rows["twin"],
+    }
+    if base.account:
+        columns[PERSON] = rows[PERSON]
+    if terms.segment_column:
+        columns["segment"] = spellings(found[terms.segment_column])
+    return pa.table(columns)
 
 
-def _edges(surveys: Sequence[Survey]) -> Places:
-    """The places at which the curve is drawn: closest at the top, where campaigns end."""
-    sample = np.sort(np.concatenate([each.sample for each in surveys])[:SAMPLE])
-    depths = np.linspace(0, 1, 100, endpoint=False) ** 2
-    return sample.take(np.unique((depths * len(sample)).astype(np.intp))) if len(sample) else sample
+def _columns(base: Base, names: Sequence[str], bucket: Bucket, rows: NDArray[np.intp]) -> pa.Table:
+    return base.columns(bucket, names).take(rows)

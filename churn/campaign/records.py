@@ -95,6 +95,13 @@ class SegmentPlan(Record):
     """None where the targets are so few that it would be their own."""
 
 
+class OptOutCount(Record):
+    source: str
+    ids: int
+    matched: int
+    """Those of the ids that are in the month's extract."""
+
+
 class Plan(Record):
     terms: Terms
     targets: int
@@ -113,6 +120,7 @@ class Plan(Record):
     limited_by: str | None
     """The setting that cut the list short or stretched it: budget, max_contacts, min_contacts."""
     suppressed: dict[str, int]
+    opt_outs: tuple[OptOutCount, ...] = ()
     curve: tuple[CurvePoint, ...]
     segments: tuple[SegmentPlan, ...] = ()
     advice: tuple[str, ...] = ()

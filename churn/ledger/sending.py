@@ -1,22 +1,21 @@
 """Recording that a list went out, which freezes it."""
 
-from functools import partial
-
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from upath import UPath
 
-from churn.buckets import Bucket, Spread, on_threads, split
 from churn.campaign.planning import Listing
 from churn.campaign.records import Plan
-from churn.campaign.sent import record
-from churn.campaign.sheets import as_typed
-from churn.chance import Keys, keys_of, locate
+from churn.campaign.sent import all_contacted, identify, record
+from churn.chance import Keys
 from churn.errors import Finding, Refusal, UsageError
 from churn.months import Month
-from churn.reading.extract import Extract
-from churn.reading.lists import read_ids
-from churn.reading.schema import ID, KEY
+from churn.outcomes.timeline import Timeline
+from churn.reading.limits import refusal
+from churn.reading.lists import LIST_ID, read_contacts
+from churn.reading.matching import Directory
+from churn.reading.schema import KEY
 from churn.record import digest_of
 from churn.scoring.stored import Scoring
 from churn.workspace import log
@@ -29,11 +28,12 @@ from churn.workspace.workspace import Workspace
 _FEW = 10
 
 
-def propose(workspace: Workspace, month: Month, name: str, listing: Listing) -> None:
-    """Every list is kept: one that has gone out may be replaced before it is recorded."""
-    folder = workspace.state / "lists" / month
+def propose(workspace: Workspace, month: Month, listing: Listing) -> str:
+    """Stores a list and gives its id. One that went out may be replaced before it is recorded."""
+    folder, name = workspace.state / "lists" / month, f"{month}-{listing.digest}"
     save_table(folder / f"{name}.parquet", listing.table)
     save(folder / f"{name}.json", listing.plan)
+    return name
 
 
 def proposed(workspace: Workspace, month: Month, name: str) -> Listing:
@@ -51,19 +51,42 @@ def record_sent(
         raise UsageError("A list can be recorded only if customers have an id. Set columns.id.")
     if not before and SCORES in altered(workspace, summary):
         raise UsageError(f"{month} is only partly published. Run `churn backfill` first.")
-    name, given, known = (before or summary).proposal, None, np.empty(0, np.uint64)
+    name = (before or summary).proposal
     if file:
-        given = read_ids(file, timeline.schema.id)
-        named = np.concatenate([given[KEY].to_numpy(), keys_of(as_typed(given[ID]))])
-        known, name = (
-            customers_among(timeline.extract, named),
-            _likeliest(workspace, month, name, named),
-        )
-    listing = proposed(workspace, month, name)
-    table = record(listing.table, given, known, file.name if file else "")
-    contacted = int(table["contacted"].to_numpy().sum())
-    extras = len(table) - len(listing.table)
-    if file and not accept and extras > max(contacted / 4, _FEW):
+        name, table = _contacts_in(file, workspace, timeline, name, accept)
+    else:
+        table = all_contacted(proposed(workspace, month, name).table)
+    draft = workspace.state / "drafts" / "sent.parquet"
+    save_table(draft, table)
+    stored = f"{digest_of(content_digest(workspace, draft))}.parquet"
+    move(draft, workspace.sent(month) / stored)
+    plan, contacted = proposed(workspace, month, name).plan, table["contacted"].to_numpy().sum()
+    entry = log.Sent(month=month, proposal=name, record=stored, plan=plan, contacted=contacted)
+    log.append(workspace, entry)
+    return entry
+
+
+def _contacts_in(
+    file: UPath, workspace: Workspace, timeline: Timeline, current: str, accept: bool
+) -> tuple[str, pa.Table]:
+    """Which of the month's lists the file is about, and that list with who was contacted."""
+    month, given = timeline.month, read_contacts(file, timeline.schema, accept)
+    found = identify(given, Directory(timeline.extract, timeline.schema.account))
+    folder = workspace.state / "lists" / month
+    names = [path.stem for path in children(folder) if path.suffix == ".json"]
+    stated = (
+        given[LIST_ID].drop_null().unique().to_pylist() if LIST_ID in given.column_names else []
+    )
+    if len(stated) > 1 or not {*stated} <= {*names}:
+        said = f"the id of one list of {month}", " and ".join(f"'{each}'" for each in stated[:3])
+        remedy = "Check the month and the workspace, and record one list."
+        raise refusal("not_the_list", *said, remedy, column=LIST_ID, file=file.name)
+    keys = found.pairs[KEY].to_numpy()
+    name = stated[0] if stated else _likeliest(workspace, month, names, current, keys)
+    listed = proposed(workspace, month, name).table
+    table = record(listed, given, found, file.name)
+    contacted, extras = table["contacted"].to_numpy().sum(), len(table) - len(listed)
+    if not accept and extras > max(contacted / 4, _FEW):
         finding = Finding(
             check="not_the_list",
             expected=f"mostly customers from the list of {month}",
@@ -72,39 +95,21 @@ def record_sent(
             acceptable=True,
         )
         raise Refusal(file.name, [finding])
-    draft = workspace.state / "drafts" / "sent.parquet"
-    save_table(draft, table)
-    stored = f"{digest_of(content_digest(workspace, draft))}.parquet"
-    move(draft, workspace.sent(month) / stored)
-    entry = log.Sent(
-        month=month, proposal=name, record=stored, plan=listing.plan, contacted=contacted
-    )
-    log.append(workspace, entry)
-    return entry
+    return name, table
 
 
-def _likeliest(workspace: Workspace, month: Month, current: str, named: Keys) -> str:
-    """The current list, unless clearly more of the file are targets of an earlier one."""
+def _likeliest(
+    workspace: Workspace, month: Month, names: list[str], current: str, named: Keys
+) -> str:
+    """The current list, unless the file is exactly an earlier one, or clearly more like it."""
 
-    def fit(name: str) -> tuple[int, int]:
+    def fit(name: str) -> tuple[bool, int, int]:
         table = proposed(workspace, month, name).table
-        listed = table.filter(pc.equal(table["action"], "target"))[KEY].to_numpy()
-        return int(np.isin(listed, named).sum()), -len(listed)
+        targets = table.filter(pc.equal(table["action"], "target"))[KEY].to_numpy()
+        shared = int(np.isin(targets, named).sum())
+        return shared == len(targets) == len(np.unique(named)), shared, -len(targets)
 
-    names = [
-        path.stem for path in children(workspace.state / "lists" / month) if path.suffix == ".json"
-    ]
     fits = {name: fit(name) for name in names}
     best = max(names, key=fits.__getitem__)
-    return best if fits[best][0] > fits[current][0] + _FEW else current
-
-
-def customers_among(extract: Extract, keys: Keys, spread: Spread = on_threads) -> Keys:
-    """Those of the keys that are in the extract, sorted."""
-    found = spread(partial(_present, extract, np.unique(keys)), split(extract.profile.buckets))
-    return np.concatenate(found)
-
-
-def _present(extract: Extract, keys: Keys, bucket: Bucket) -> Keys:
-    keys = keys[(keys >= bucket.first) & (keys <= bucket.last)]
-    return keys[locate(keys, extract.read([], bucket)[KEY].to_numpy()) >= 0] if len(keys) else keys
+    (exact, shared, _), (exact_now, shared_now, _) = fits[best], fits[current]
+    return best if exact > exact_now or shared > shared_now + _FEW else current

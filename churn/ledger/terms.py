@@ -2,23 +2,21 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from churn.buckets import Spread
 from churn.campaign.effect import blend
-from churn.campaign.records import Effect, Terms
-from churn.chance import Keys, keys_of
-from churn.errors import Finding, Refusal, UsageError
-from churn.ledger.sending import customers_among
+from churn.campaign.optouts import opted_out
+from churn.campaign.records import Effect, OptOutCount, Terms
+from churn.chance import Keys
+from churn.errors import Finding, Refusal
 from churn.months import ordinal
 from churn.outcomes.timeline import Timeline
-from churn.reading.lists import read_ids
-from churn.reading.schema import ID, KEY
+from churn.reading.accounts import PERSON
+from churn.reading.matching import Directory
 from churn.settings import Campaign, Settings
+from churn.workspace.optouts import opt_out_files
 from churn.workspace.tables import load_table
-from churn.workspace.workspace import Workspace, do_not_contact
-
-_LONGEST_NUMBER = 24
+from churn.workspace.workspace import Workspace
 
 
 def terms_of(
@@ -60,29 +58,25 @@ def terms_of(
 
 def barred(
     workspace: Workspace, timeline: Timeline, campaign: Campaign, spread: Spread
-) -> dict[str, Keys]:
-    """The sorted keys that may not be listed, by reason."""
+) -> tuple[dict[str, Keys], tuple[OptOutCount, ...]]:
+    """The sorted keys of the people who may not be listed, by reason; and what opt-outs matched."""
+    customers = Directory(timeline.extract, timeline.schema.account, spread)
+    allow_unknown = workspace.settings.campaign.allow_unknown_opt_outs
+    asked, counts = opted_out(
+        opt_out_files(workspace.root), customers, timeline.schema, allow_unknown
+    )
+    return {"do_not_contact": asked, "cooldown": _resting(timeline, campaign, customers)}, counts
+
+
+def _resting(timeline: Timeline, campaign: Campaign, customers: Directory) -> Keys:
+    """Those on a recent list, under whatever spelling or subscription they now have."""
     rest = max(campaign.cooldown_months, timeline.outcome.horizon - 1)
     recent = [
-        load_table(record, [KEY])[KEY].to_numpy()
+        load_table(record)
         for month, record in timeline.sent.items()
         if ordinal(timeline.month) - ordinal(month) <= rest
     ]
-    files = do_not_contact(workspace.root)
-    if files and not timeline.schema.id:
-        raise UsageError(f"{files[0].name} needs customers to have an id. Set columns.id.")
-    asked = [_as_customers(read_ids(each, timeline.schema.id), timeline, spread) for each in files]
-    return {
-        reason: np.unique(np.concatenate([np.empty(0, np.uint64), *keys]))
-        for reason, keys in (("do_not_contact", asked), ("cooldown", recent))
-    }
-
-
-def _as_customers(ids: pa.Table, timeline: Timeline, spread: Spread) -> Keys:
-    """An id that is nobody's may have lost its case or its leading zeros in a spreadsheet."""
-    exact = customers_among(timeline.extract, ids[KEY].to_numpy(), spread)
-    strays = ids[ID].filter(~np.isin(ids[KEY].to_numpy(), exact))
-    digits = strays.filter(pc.ascii_is_decimal(strays))
-    spellings = [pc.utf8_upper(strays), pc.utf8_lower(strays)]
-    spellings += [pc.ascii_lpad(digits, width, "0") for width in range(2, _LONGEST_NUMBER)]
-    return np.concatenate([exact, *map(keys_of, spellings)])
+    ids = pa.chunked_array([c for each in recent for c in each["customer_id"].chunks], pa.string())
+    people = [customers.match(ids).preferring_exact().pairs[PERSON]]
+    people += [each[PERSON] for each in recent if PERSON in each.column_names]
+    return np.unique(np.concatenate(people))

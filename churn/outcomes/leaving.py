@@ -5,10 +5,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from churn.buckets import Bucket
-from churn.campaign.sent import stand_in_weights
 from churn.chance import Keys, locate
 from churn.months import Month, ordinal, shift
+from churn.outcomes.contacts import inverse_propensity_weights
 from churn.outcomes.timeline import MONTH, Timeline
+from churn.reading.accounts import PERSON, person_keys
 from churn.reading.schema import KEY, LEFT
 from churn.workspace.tables import load_table
 
@@ -73,10 +74,21 @@ def stands_for(
     for sent, record in timeline.sent.items():
         ahead = ordinal(sent) - ordinal(month)
         if abs(ahead) < timeline.outcome.horizon:
-            found = stand_in_weights(keys, load_table(record))
+            table = load_table(record)
+            if timeline.schema.account and PERSON in table.column_names:
+                found = inverse_propensity_weights(_people(timeline, month, keys), table, PERSON)
+            else:
+                found = inverse_propensity_weights(keys, table)
             weights *= found
             later *= found if ahead > 0 else 1
     return weights, later
+
+
+def _people(timeline: Timeline, month: Month, keys: Keys) -> Keys:
+    account = timeline.schema.account or KEY
+    bucket = Bucket(int(keys.min()), int(keys.max())) if len(keys) else Bucket(0, 0)
+    table = timeline.extracts[month].read([account], bucket)
+    return person_keys(table, account)[locate(keys, table[KEY].to_numpy())]
 
 
 def _flags(timeline: Timeline, month: Month, keys: Keys, bucket: Bucket) -> Outcomes:

@@ -3,9 +3,12 @@
 import numpy as np
 import pyarrow as pa
 
-from churn.chance import Keys
+from churn.chance import Keys, mix
 from churn.ids import loose_keys
 from churn.reading.schema import KEY
+
+PERSON = "#person"
+"""uint64: a table's `person_keys`."""
 
 
 def person_keys(table: pa.Table, account: str | None) -> Keys:
@@ -13,4 +16,5 @@ def person_keys(table: pa.Table, account: str | None) -> Keys:
     keys: Keys = table[KEY].to_numpy()
     if account is None:
         return keys
-    return np.where(table[account].is_valid(), loose_keys(table[account]), keys)
+    # Mixed again, so that account 123 is not subscription 123.
+    return np.where(table[account].is_valid(), mix(loose_keys(table[account])), keys)

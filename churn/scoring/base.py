@@ -34,6 +34,10 @@ class ScoredBase:
     def buckets(self) -> Sequence[Bucket]:
         return self.scoring.buckets
 
+    @property
+    def account(self) -> str | None:
+        return self.timeline.schema.account
+
     def risks(self, bucket: Bucket) -> pa.Table:
         return load_table(risks_file(self.build, bucket))
 

@@ -38,7 +38,7 @@ def _merge(files: list[UPath], schema: Schema, target: UPath) -> dict[Month, tup
     from churn.workspace.tables import save_table
 
     named = {_complete_through(file) for file in files}
-    rows = pa.concat_tables(read_cancellations(file, schema.id, schema.reading) for file in files)
+    rows = pa.concat_tables(read_cancellations(file, schema) for file in files)
     months = pc.add(pc.multiply(pc.year(rows["date"]), 12), pc.subtract(pc.month(rows["date"]), 1))
     first = pa.table({KEY: rows[KEY], MONTH: months}).group_by(KEY).aggregate([(MONTH, "min")])
     first = first.rename_columns({f"{MONTH}_min": MONTH}).sort_by(KEY)

@@ -1,5 +1,6 @@
 """The commands that look at a workspace, or record what people did."""
 
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -52,18 +53,22 @@ def sent(
     """Record that a month's list went out, and to whom."""
     from upath import UPath
 
+    from churn.ledger.optouts import late_opt_outs
     from churn.ledger.sending import record_sent
     from churn.months import parse_month
     from churn.workspace.lock import locked
     from churn.workspace.published import summary_of
 
     workspace, given = options.open(), existing(file)
-    summary_of(workspace, parse_month(month))
+    summary = summary_of(workspace, parse_month(month))
     with locked(workspace, "a record of a sent list"):
         entry = record_sent(workspace, month, UPath(given) if given else None, accept)
+    for warning in late_opt_outs(workspace, {month: summary}):
+        logging.getLogger("churn").warning(warning)
     return entry, (
         f"Recorded {month}: {entry.contacted:,} contacted, of {entry.plan.targets:,} targets, with "
-        f"{entry.plan.controls:,} held out as controls. The list and its promise are now frozen."
+        f"{entry.plan.controls:,} held out as controls. The list ({entry.proposal}) and its "
+        "promise are now frozen."
     )
 
 

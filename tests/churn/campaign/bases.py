@@ -21,6 +21,7 @@ class TableBase:
     buckets: list
     carry: tuple = ()
     month: str = "2026-01"
+    account: str | None = None
 
     def _rows(self, bucket):
         keys = self.table[KEY].to_numpy()
@@ -62,7 +63,8 @@ def base_of(risk, *, ids=None, keys=None, gone=None, buckets=3, carry=(), month=
             **more,
         }
     )
-    return TableBase(table.sort_by(KEY).combine_chunks(), split(buckets), carry, month)
+    account = "account" if "account" in more else None
+    return TableBase(table.sort_by(KEY).combine_chunks(), split(buckets), carry, month, account)
 
 
 def terms_of(**given):

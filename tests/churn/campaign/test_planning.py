@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -158,3 +159,20 @@ def test_segments_join_spellings_and_pool_small_groups_and_the_long_tail():
         ("other", 119, 0),
     ]
     assert (segments[0].mean_risk, segments[0].expected_profit) == (0.9, 40 * 35)
+
+
+@given(st.integers(1, 2000), st.integers(1, 6))
+def test_a_person_is_listed_once_by_their_best_row_and_drawn_as_a_whole(size, buckets):
+    random = np.random.default_rng(size)
+    risk, accounts = random.random(size), random.integers(size // 3 + 1, size=size).astype(str)
+    rows = pd.DataFrame({"risk": risk, "account": accounts}, index=ids_for(size))
+
+    def actions(risk):
+        base = base_of(risk, account=accounts, buckets=buckets)
+        table = listing_of(base, control_share=0.5, min_contacts=size).table.to_pandas()
+        return table.set_index("customer_id")["action"]
+
+    listed, other = actions(risk), actions(1 - risk)
+    assert set(listed.index) <= set(rows.groupby("account")["risk"].idxmax())
+    both = [each.set_axis(rows["account"][each.index]) for each in (listed, other)]
+    assert set(both[0].index[both[0] == "target"]) == set(both[1].index[both[1] == "target"])

@@ -7,7 +7,8 @@ from python_calamine import CalamineWorkbook
 from upath import UPath
 
 from churn.buckets import on_threads
-from churn.campaign.publishing import write_scores, write_targets
+from churn.campaign.scores import write_scores
+from churn.campaign.targets import write_targets
 from churn.chance import draw, keys_of
 from tests.churn.campaign.bases import base_of, ids_for, keys_for, listing_of
 
@@ -19,7 +20,7 @@ def scores_of(base, listing, folder, barred=None):
 
 
 def targets_of(base, listing, folder):
-    write_targets(base, listing, UPath(folder), on_threads)
+    write_targets(base, listing, "2026-01-abc", UPath(folder), on_threads)
     book = CalamineWorkbook.from_path(folder / "targets.xlsx")
     sheet = book.get_sheet_by_index(0, load_merged_cells=False)
     return pd.read_csv(folder / "targets.csv", dtype={"customer_id": str}), sheet.to_python()
@@ -94,7 +95,7 @@ def test_the_callers_get_the_targets_best_first_with_their_own_details(tmp_path)
     assert targets.expected_profit.is_monotonic_decreasing
     assert list(targets.name) == [f"Jo {each}" for each in targets.customer_id]
     assert [row[0] for row in rows] == list(targets.customer_id)
-    assert (header[0], header[-1]) == ("customer_id", "Contacted (extract)")
+    assert (header[0], *header[-2:]) == ("customer_id", "Contacted (extract)", "list_id")
 
 
 def test_an_empty_list_still_has_its_header(tmp_path):

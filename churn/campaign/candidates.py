@@ -1,0 +1,109 @@
+"""Those who may be contacted, ranked by what a contact is worth."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from duckdb import DuckDBPyConnection
+from numpy.typing import NDArray
+
+from churn.campaign.customers import BucketInput, told_apart
+from churn.campaign.ranking import batches, tie_breaks
+from churn.campaign.segments import spellings, sums_by_spelling
+from churn.chance import draw
+from churn.reading.accounts import PERSON
+from churn.reading.schema import KEY
+
+_BEST_FIRST = "order by expected_profit desc, tie"
+
+
+@dataclass(frozen=True)
+class BucketStats:
+    """Sums over a bucket's customers who are still there."""
+
+    valued: int
+    unvalued: int
+    total_value: float
+    suppressed: Counter[str]
+    segments: pa.Table | None
+
+
+def candidates_in(part: BucketInput) -> tuple[pa.Table, BucketStats]:
+    """The bucket's customers who may be listed, each already drawn as a target or a control."""
+    customers, terms = part.customers(), part.terms
+    active = ~customers.gone
+    columns = {
+        KEY: customers.keys,
+        "twin": customers.twin,
+        "churn_probability": customers.risk,
+        "expected_profit": customers.worth,
+        "value": customers.value,
+        "control": draw(customers.people, f"control {part.base.month}")
+        < terms.settings.control_share,
+        "tie": tie_breaks(told_apart(customers.keys, customers.twin)),
+    } | ({PERSON: customers.people} if part.base.account else {})
+    segments = None
+    if name := terms.segment_column:
+        column = part.base.columns(part.bucket, [name])[name].filter(active)
+        segments = sums_by_spelling(spellings(column), customers.risk[active])
+    bars = np.bincount(customers.bar + 1, minlength=len(part.reasons) + 1)[1:]
+    return pa.table(columns).filter(active & (customers.bar < 0)), BucketStats(
+        valued=int((active & customers.valued).sum()),
+        unvalued=int((active & ~customers.valued).sum()),
+        total_value=float(customers.value.sum(where=active)),
+        suppressed=Counter(dict(zip(part.reasons, bars.tolist(), strict=True))),
+        segments=segments,
+    )
+
+
+class Candidates:
+    """Every bucket's `candidates_in`, in the table `customers`. Controls count only in `best`."""
+
+    def __init__(self, database: DuckDBPyConnection, by_person: bool) -> None:
+        self._database = database
+        if by_person:
+            database.execute(
+                "create or replace table customers as from customers "
+                f'qualify row_number() over (partition by "{PERSON}" {_BEST_FIRST}) = 1'
+            )
+        counts = "select count(*), count(*) filter (expected_profit > 0) from customers"
+        self.count, self.paying = database.execute(f"{counts} where not control").fetchall()[0]
+
+    def best(self, targets: int) -> pa.Table:
+        """Down to that many targets, with the controls among them."""
+        reader = batches(self._database, f"select * exclude tie from customers {_BEST_FIRST}")
+        kept = []
+        for batch in reader:
+            rows = np.flatnonzero(pc.invert(batch["control"]))
+            if len(rows) >= targets:
+                kept.append(batch[: rows[targets - 1] + 1 if targets else 0])
+                break
+            kept.append(batch)
+            targets -= len(rows)
+        return pa.Table.from_batches(kept, reader.schema)
+
+    def who_pay(self) -> pa.Table:
+        query = f"select * exclude tie from customers where expected_profit > 0 {_BEST_FIRST}"
+        return batches(self._database, query).read_all()
+
+    def profit_by_risk(self, targets: int) -> float:
+        """What so many targets would earn if they were chosen by risk alone."""
+        query = (
+            "select expected_profit from customers where not control "
+            f"order by churn_probability desc, tie limit {targets}"
+        )
+        return float(batches(self._database, query).read_all()[0].to_numpy().sum())
+
+    def running_sums(self, depths: NDArray[np.intp]) -> Iterator[tuple[int, float, float]]:
+        """For each number of best targets: that, their leavers and their value at risk."""
+        query = f"select churn_probability, value from customers where not control {_BEST_FIRST}"
+        before, totals = 0, np.zeros((2, 1))
+        for batch in batches(self._database, query):
+            risk, value = (column.to_numpy() for column in batch.columns)
+            totals = totals[:, -1:] + np.cumsum([risk, risk * value], axis=1)
+            for depth in depths[(depths > before) & (depths <= before + len(risk))]:
+                yield int(depth), *totals[:, depth - before - 1]
+            before += len(risk)

@@ -1,0 +1,55 @@
+"""Finding a list's rows among the month's customers, a bucket at a time."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from churn.buckets import Bucket, Spread
+from churn.campaign.base import Base
+from churn.campaign.customers import span, told_apart, twins
+from churn.chance import Keys, locate
+from churn.reading.schema import KEY
+
+Rows = NDArray[np.intp]
+Fetch = Callable[[Bucket, Rows], pa.Table]
+"""Gives columns for the rows at those positions in a bucket."""
+
+
+def by_bucket(base: Base, listed: pa.Table) -> list[pa.Table]:
+    """The rows of the list that belong to each of the base's buckets."""
+    order = np.argsort(listed[KEY].to_numpy())
+    keys = listed[KEY].to_numpy()[order]
+    return [listed.take(order[span(keys, bucket)]) for bucket in base.buckets]
+
+
+def row_keys(risks: pa.Table) -> Keys:
+    """For a bucket's `Base.risks`, keys that differ even between identical rows."""
+    keys = risks[KEY].to_numpy()
+    return told_apart(keys, twins(keys, risks["gone"].to_numpy()))
+
+
+def find_listed(listed: pa.Table, keys: Keys) -> tuple[Rows, pa.Table]:
+    """The positions among `row_keys` of the listed rows that are there; and those rows."""
+    order = np.argsort(keys, kind="stable")
+    found = locate(told_apart(listed[KEY].to_numpy(), listed["twin"].to_numpy()), keys[order])
+    return order[found[found >= 0]], listed.filter(pa.array(found >= 0))
+
+
+def in_list_order(fetch: Fetch, base: Base, listed: pa.Table, spread: Spread) -> pa.Table:
+    """`fetch`'s columns for each listed row; blank for one that is no longer in the base."""
+    ranked = listed.select([KEY, "twin"]).append_column("rank", pa.array(np.arange(len(listed))))
+    parts = list(zip(base.buckets, by_bucket(base, ranked), strict=True))
+    ranks, tables = zip(*spread(partial(_fetched, fetch, base), parts), strict=True)
+    rows = np.full(len(listed), -1)
+    rows[np.concatenate(ranks)] = np.arange(sum(map(len, ranks)))
+    return pa.concat_tables(tables).take(pa.array(rows, mask=rows < 0))
+
+
+def _fetched(fetch: Fetch, base: Base, part: tuple[Bucket, pa.Table]) -> tuple[Rows, pa.Table]:
+    bucket, ranked = part
+    rows, ranked = find_listed(ranked, row_keys(base.risks(bucket)))
+    order = np.argsort(rows)
+    return ranked["rank"].to_numpy()[order], fetch(bucket, rows[order])

@@ -1,0 +1,44 @@
+"""The month's list, for the callers."""
+
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from upath import UPath
+
+from churn.buckets import Bucket, Spread
+from churn.campaign.base import REASONS, Base
+from churn.campaign.listed import Rows, in_list_order
+from churn.campaign.planning import Listing
+from churn.campaign.sheets import write_csv, write_workbook
+from churn.reading.lists import LIST_ID
+from churn.spelling import name_key
+from churn.workspace.files import replacing
+
+
+def write_targets(
+    base: Base, listing: Listing, list_id: str, folder: UPath, spread: Spread
+) -> None:
+    """`targets.csv` and `targets.xlsx`. A target who is no longer in the base has no details."""
+    targets = listing.table.filter(pc.equal(listing.table["action"], "target"))
+    found = in_list_order(partial(_details, base), base, targets, spread)
+    table = targets.select(
+        ["customer_id", "churn_probability", "expected_profit", "value", "action"]
+    )
+    for index, (name, column) in enumerate(zip(found.column_names, found.columns, strict=True)):
+        # A carried column must not pass for one of ours, or for the answer that `sent` reads.
+        taken = {name_key(each) for each in (*table.column_names, "contacted", LIST_ID)}
+        own = index < len(REASONS) or name_key(name) not in taken
+        table = table.append_column(name if own else f"{name} (extract)", column)
+    table = table.append_column(LIST_ID, pa.repeat(list_id, len(table)))
+    with replacing(folder / "targets.csv") as draft:
+        write_csv(table, draft)
+    with replacing(folder / "targets.xlsx") as draft:
+        write_workbook(table.drop_columns(["action", *REASONS]), draft)
+
+
+def _details(base: Base, bucket: Bucket, rows: Rows) -> pa.Table:
+    """The reasons and details of those rows, as plain text."""
+    reasons, details = base.risks(bucket).select(REASONS).take(rows), base.details(bucket, rows)
+    columns = [column.cast(pa.string()) for column in (*reasons.columns, *details.columns)]
+    return pa.table(columns, names=[*REASONS, *details.column_names])

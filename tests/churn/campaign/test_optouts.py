@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from upath import UPath
+
+from churn.campaign.optouts import opted_out
+from churn.errors import Refusal, UsageError
+from churn.reading.accounts import person_keys
+from churn.reading.ingest import ingest
+from churn.reading.matching import Directory
+from churn.reading.optouts import is_opt_out_column, is_opt_out_file
+from churn.reading.schema import ID, schema_of
+from churn.settings import Columns, Reading
+
+
+@pytest.fixture
+def blocked(tmp_path):
+    def blocked(extract, opt_outs=None, allow_unknown=False, **columns):
+        """The ids of the extract's rows that may not be contacted."""
+        folder, schema = UPath(tmp_path), schema_of(Columns(id="id", **columns), Reading())
+        (folder / "extract.csv").write_text(extract)
+        (folder / "dnc.csv").write_text(opt_outs or "")
+        customers = Directory(
+            ingest(folder / "extract.csv", schema, folder / "typed")[""], schema.account
+        )
+        people, _ = opted_out([folder / "dnc.csv"], customers, schema, allow_unknown)
+        rows = customers.extract.read()
+        return set(rows[ID].filter(np.isin(person_keys(rows, schema.account), people)).to_pylist())
+
+    return blocked
+
+
+@pytest.mark.parametrize(
+    ("customers", "opt_outs", "expected"),
+    [
+        ("100925.0 100926.0", "100925", "100925.0"),
+        ("100925 100926", "100925.0", "100925"),
+        ("0012 0013", "12.0", "0012"),
+        ("12 13", "0012", "12"),
+        ("7590-VHVEG 5575-GNVDE", "7590vhveg", "7590-VHVEG"),
+        ("+4477001 +4477002", "'+4477001", "+4477001"),
+        ("007 07 8", "7", "007 07"),
+        ("007 7 8", "7", "007 7"),
+        ("007 7 8", "007", "007"),
+        ("aB1 Ab1", "aB1", "aB1"),
+        ("aB1 Ab1", "AB1", "aB1 Ab1"),
+    ],
+)
+def test_an_opt_out_blocks_every_customer_whom_it_could_mean(
+    blocked, customers, opt_outs, expected
+):
+    extract = "id,x\n" + "".join(f"{each},1\n" for each in customers.split())
+    assert blocked(extract, f"customer_id\n{opt_outs}\n") == set(expected.split())
+
+
+@pytest.mark.parametrize("opt_outs", ["id\ns1\n", "owner\nann\n", "customer_id\nAnn\n"])
+def test_an_opt_out_blocks_all_of_a_persons_subscriptions(blocked, opt_outs):
+    extract = "id,owner\ns1,Ann\ns2,Ann\ns3,Bob\ns4,\n"
+    assert blocked(extract, opt_outs, account="owner", kinds={"owner": "none"}) == {"s1", "s2"}
+
+
+@pytest.mark.parametrize(
+    ("opt_outs", "spellings"),
+    [("C001\n2\n", "'C002'.*'2'"), ("".join(f"{n}@x.org\n" for n in "abcde"), "'C00.*'a@x.org'")],
+)
+def test_opt_outs_that_miss_their_customers_stop_the_run(blocked, opt_outs, spellings):
+    extract = "id,x\nC001,1\nC002,1\n"
+    with pytest.raises(Refusal, match=spellings):
+        blocked(extract, opt_outs)
+    assert "C002" not in blocked(extract, opt_outs, allow_unknown=True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "cells"),
+    [("category", "Yes,no,,asked"), ("number", "1,0,,1"), ("date", "2026-01-02,,,2025-03-04")],
+)
+def test_a_column_of_the_extract_opts_out_with_anything_but_a_no(blocked, kind, cells):
+    rows = "".join(f"{name},{cell}\n" for name, cell in zip("abcd", cells.split(","), strict=True))
+    assert blocked("id,Do Not Contact\n" + rows, kinds={"Do Not Contact": kind}) == {"a", "d"}
+    with pytest.raises(UsageError, match="new column 'Do Not Contact'"):
+        blocked("id,Do Not Contact\n" + rows)
+
+
+def test_opt_outs_are_known_by_their_usual_names():
+    files = ["do-not-contact.csv", "do_not_contact (1).csv", "do_not_contact_2025-04.csv"]
+    files += ["2025-04 Do Not Contact.xlsx", "Copy of DNC.csv", "opt_outs.txt", "don't call.csv"]
+    others = ["2025-04.csv", "~$do_not_contact.xlsx", "customers_without_optouts_2025-04.csv"]
+    assert list(filter(is_opt_out_file, files + others)) == files
+    columns = ["do_not_contact", "DoNotCall", "Opted out?", "opt_out_date"]
+    assert list(filter(is_opt_out_column, [*columns, "OptOutMailings", "contacts"])) == columns

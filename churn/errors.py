@@ -18,6 +18,10 @@ class UsageError(ChurnError):
     status = 2
 
 
+class Unavailable(ChurnError, ConnectionError):
+    """A server that is down or busy. Unlike the other explained failures, it is retried."""
+
+
 @contextmanager
 def needs_extra(extra: str, feature: str) -> Iterator[None]:
     """Import an extra's libraries inside this block."""

@@ -1,5 +1,6 @@
 """A team's servers, as real programs on loopback. Each ends with its `with` block."""
 
+import http.client
 import json
 import os
 import secrets
@@ -9,10 +10,13 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import urllib.request
 from contextlib import ExitStack, contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 
@@ -132,6 +136,51 @@ class Server:
 
 
 @contextmanager
+def stand_in(answer):
+    """An HTTP server with a `url`, which keeps its `requests`.
+
+    `answer(request)` gives the status, the headers and the body.
+    """
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def respond(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            request = SimpleNamespace(
+                method=self.command, path=self.path, headers=self.headers, body=body
+            )
+            server.requests.append(request)
+            status, headers, body = answer(request)
+            self.send_response_only(status)
+            for name, value in ({"Content-Length": len(body)} | headers).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(b"" if self.command == "HEAD" else body)
+
+        do_GET = do_HEAD = do_PUT = do_POST = do_PATCH = do_DELETE = do_CONNECT = respond
+
+    with ThreadingHTTPServer((HOST, 0), Handler) as server:
+        server.url, server.requests = f"http://{HOST}:{server.server_port}", []
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+def forwarded(request, url):
+    """What the server at `url` answers to a request that a `stand_in` got."""
+    connection = http.client.HTTPConnection(url.removeprefix("http://"))
+    connection.request(request.method, request.path, request.body, dict(request.headers))
+    with connection.getresponse() as response:
+        headers = {k: v for k, v in response.getheaders() if k != "Transfer-Encoding"}
+        answer = response.status, headers, response.read()
+    connection.close()
+    return answer
+
+
+@contextmanager
 def scratch():
     # Not under pytest's folder, which only its owner may enter: PostgreSQL may be another user.
     with tempfile.TemporaryDirectory(prefix="churn-", ignore_cleanup_errors=True) as folder:
@@ -140,7 +189,7 @@ def scratch():
 
 @contextmanager
 def postgres():
-    """Yields a SQLAlchemy URL, with a password."""
+    """Yields a SQLAlchemy URL, with a password. pg_hba.conf rejects the user `stranger`."""
     initdb, server, is_ready = program("initdb"), program("postgres"), program("pg_isready")
     (port,), password = free_ports(1), secrets.token_hex(12)
     with scratch() as folder:
@@ -152,6 +201,8 @@ def postgres():
         create = [initdb, "-D", "data", "-U", "churn", "-E", "UTF8", "--no-locale", "--no-sync"]
         create += ["--auth", "scram-sha-256", "--pwfile", "password"]
         subprocess.run(create, cwd=folder, check=True, capture_output=True, **user)
+        rules = folder / "data" / "pg_hba.conf"
+        rules.write_text(f"host all stranger all reject\n{rules.read_text()}")
         words = [server, "-D", "data", "-h", HOST, "-p", port, "-k", "", "-F"]
         probe = [is_ready, "-q", "-h", HOST, "-p", str(port)]
         with Server(words, folder, lambda: not subprocess.call(probe), **user) as running:

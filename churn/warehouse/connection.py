@@ -1,20 +1,13 @@
 """Connecting to a database, and explaining its errors without a password or a customer's row."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
 
-from churn.errors import ChurnError, UsageError
-
-# Drivers report these as they do an outage, but waiting does not mend them.
-_LASTING = re.compile(r"authentication failed|no password|does not exist|denied|login failed", re.I)
-
-
-class Unavailable(ChurnError, ConnectionError):
-    """A database that is down or busy. Unlike the other explained failures, it is retried."""
+from churn.errors import ChurnError, Unavailable, UsageError
+from churn.warehouse.outages import is_outage
 
 
 @contextmanager
@@ -62,13 +55,7 @@ def _explained(section: str, engine: sa.Engine, error: Exception) -> ChurnError:
         None, (engine.url.password, *engine.url.normalized_query.get("password", ()))
     ):
         said = said.replace(secret, "***")
-    driver = engine.dialect.loaded_dbapi
-    if engine.dialect.name == "sqlite":
-        passing = "locked" in said
-    else:
-        outage = isinstance(cause, driver.OperationalError | driver.InterfaceError)
-        passing = outage and not _LASTING.search(said)
-    if passing:
+    if is_outage(engine.dialect, cause):
         return Unavailable(f"The database of {section}.url is not available: {said}. Try again.")
     return UsageError(
         f"The database of {section}.url says: {said}. Check the settings in [{section}]."

@@ -13,13 +13,17 @@ from churn.months import Month
 
 BATCH_ROWS = 50_000
 _TYPES = {pa.float64(): sa.Double, pa.int32(): sa.Integer}
+# Plain TEXT holds no Unicode on SQL Server, and only 256 bytes on Redshift.
+_TEXT = sa.Text().with_variant(sa.Unicode(), "mssql").with_variant(sa.String(65535), "redshift")
+_HAVE_INDEXES = ("postgresql", "sqlite", "mysql", "mariadb", "mssql", "oracle")
+"""Column stores, such as Snowflake, BigQuery and Redshift, refuse CREATE INDEX."""
 
 
 def replace_month(connection: sa.Connection, name: str, month: Month, scores: UPath) -> None:
     """The caller commits. `name` is TABLE or SCHEMA.TABLE, which is created if it is not there."""
     with scores.open("rb") as file:
         parquet = pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
-        table = _table(name, parquet.schema_arrow)
+        table = _table(name, parquet.schema_arrow, connection.dialect)
         table.create(connection, checkfirst=True)
         connection.execute(table.delete().where(table.c.month == month))
         batches = (
@@ -33,10 +37,10 @@ def replace_month(connection: sa.Connection, name: str, month: Month, scores: UP
                 connection.execute(table.insert(), batch.to_pylist())
 
 
-def _table(name: str, scores: pa.Schema) -> sa.Table:
+def _table(name: str, scores: pa.Schema, dialect: sa.Dialect) -> sa.Table:
     schema, _, table = name.rpartition(".")
-    columns = [sa.Column(field.name, _TYPES.get(field.type, sa.Text)) for field in scores]
-    month = sa.Column("month", sa.String(7), nullable=False, index=True)
+    columns = [sa.Column(field.name, _TYPES.get(field.type, _TEXT)) for field in scores]
+    month = sa.Column("month", sa.String(7), nullable=False, index=dialect.name in _HAVE_INDEXES)
     return sa.Table(table, sa.MetaData(), month, *columns, schema=schema or None)
 
 

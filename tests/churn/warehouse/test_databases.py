@@ -1,4 +1,5 @@
 from datetime import date, datetime
+from importlib import import_module
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -6,9 +7,10 @@ import pytest
 import sqlalchemy as sa
 from upath import UPath
 
-from churn.errors import UsageError
+from churn.errors import Unavailable, UsageError
 from churn.warehouse import query, table
-from churn.warehouse.connection import Unavailable, connected
+from churn.warehouse.connection import connected
+from churn.warehouse.outages import is_outage
 from tests.servers import free_ports, postgres
 
 
@@ -128,10 +130,19 @@ def test_a_table_may_be_in_a_schema(server, tmp_path):
 def test_only_an_outage_is_worth_waiting_for_and_no_error_shows_the_password(server, tmp_path):
     good, wrong = sa.make_url(server), sa.make_url(server).set(password="hunter2")
     shown = lambda url: url.render_as_string(hide_password=False)  # noqa: E731
+    with connected("publish", server, tmp_path) as connection, connection.begin():
+        connection.exec_driver_sql("create sequence unused")
+        role = f"create role crowded login password '{good.password}' connection limit 0"
+        connection.exec_driver_sql(role)
     for address, text, kind, words in [
         (shown(wrong.set(port=free_ports(1)[0])), "select :month", Unavailable, "not available"),
         (server, "select pg_terminate_backend(pg_backend_pid()), :month", Unavailable, "not avail"),
         (shown(wrong), "select :month", UsageError, "authentication failed"),
+        (shown(wrong.set(username="stranger")), "select :month", UsageError, "pg_hba"),
+        (shown(good.set(database="absent")), "select :month", UsageError, "does not exist"),
+        (f"{server}?sslmode=require", "select :month", UsageError, "SSL"),
+        (server, "select currval('unused'), :month", UsageError, "not yet defined"),
+        (shown(good.set(username="crowded")), "select :month", Unavailable, "too many"),
         (server, "select :month from nowhere", UsageError, "does not exist"),
         (server, "select :month as a, 2 as a", UsageError, "'a' twice"),
         (server, "select :month, :year", UsageError, "year"),
@@ -143,3 +154,53 @@ def test_only_an_outage_is_worth_waiting_for_and_no_error_shows_the_password(ser
         with pytest.raises(kind, match=words) as failure:
             pulled(address, text, tmp_path)
         assert "hunter2" not in str(failure.value) and good.password not in str(failure.value)
+
+
+@pytest.mark.parametrize(
+    ("code", "message", "outage"),
+    [
+        (1054, "Unknown column 'moth' in 'where clause'", False),
+        (1045, "Access denied for user 'churn'", False),
+        (1049, "Unknown database 'analytic'", False),
+        (1040, "Too many connections", True),
+        (2003, "Can't connect to MySQL server on 'db'", True),
+        (2013, "Lost connection to MySQL server during query", True),
+    ],
+)
+def test_mysqls_errors_are_told_apart_by_their_numbers(code, message, outage):
+    from sqlalchemy.dialects import mysql
+
+    assert is_outage(mysql.dialect(), Exception(code, message)) == outage
+
+
+def test_a_locked_sqlite_file_is_an_outage_and_a_column_named_locked_is_not(tmp_path):
+    address = "sqlite:///company.db?timeout=0"
+    with connected("publish", address, tmp_path) as writer:
+        with pytest.raises(UsageError, match="no such column"):
+            pulled(address, "select locked, :month", tmp_path)
+        writer.exec_driver_sql("begin exclusive")
+        with pytest.raises(Unavailable):
+            pulled(address, "select :month from sqlite_master", tmp_path)
+
+
+def ddl(dialect):
+    statements = []
+    engine = sa.engine.mock.MockConnection(dialect, lambda sql, *_: statements.append(sql))
+    table._table("scores", pa.schema({"customer_id": pa.string()}), dialect).create(engine)
+    return " ".join(str(each.compile(dialect=dialect)) for each in statements)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("mssql", "NVARCHAR(max)"), ("postgresql", "TEXT"), ("mysql", "TEXT"), ("sqlite", "TEXT")],
+)
+def test_a_new_table_holds_any_text_and_has_an_index_of_months(name, text):
+    statements = ddl(import_module(f"sqlalchemy.dialects.{name}").dialect())
+    assert f"customer_id {text}" in statements and "CREATE INDEX" in statements
+
+
+@pytest.mark.parametrize("name", ["snowflake", "bigquery", "redshift"])
+def test_a_column_store_is_asked_for_no_index(name):
+    dialect = sa.engine.default.DefaultDialect()
+    dialect.name = name
+    assert "CREATE TABLE" in ddl(dialect) and "INDEX" not in ddl(dialect)

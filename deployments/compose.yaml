@@ -111,12 +111,13 @@ services:
 
   dask-worker:
     <<: *product
-    command: dask worker tcp://dask-scheduler:8786 --nthreads 1 --no-dashboard
+    command: dask worker tcp://dask-scheduler:8786 --nthreads 1 --memory-limit 3GiB --no-dashboard
     environment:
       <<: *bucket
       MALLOC_TRIM_THRESHOLD_: "268435456"
       MALLOC_MMAP_THRESHOLD_: "33554432"
-    deploy: {replicas: 2}
+    # Above Dask's own limit, so that Dask restarts a worker before the kernel kills it.
+    deploy: {replicas: 2, resources: {limits: {memory: 4G}}}
     depends_on: [dask-scheduler]
 
   deploy:

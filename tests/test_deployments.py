@@ -88,3 +88,9 @@ def test_every_worker_is_told_to_reuse_memory_as_a_local_one_is():
     manual = (FOLDER.parent / "docs" / "operations.md").read_text()
     assert WORKER_ENVIRONMENT.items() <= SERVICES["dask-worker"]["environment"].items()
     assert " ".join(map("=".join, WORKER_ENVIRONMENT.items())) in manual
+
+
+def test_dask_limits_a_workers_memory_before_its_container_does():
+    worker = SERVICES["dask-worker"]
+    (own,) = re.findall(r"--memory-limit (\d+)GiB", worker["command"])
+    assert 2 < int(own) < int(worker["deploy"]["resources"]["limits"]["memory"].removesuffix("G"))

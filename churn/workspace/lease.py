@@ -6,22 +6,35 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
+from http import HTTPStatus
 from typing import NamedTuple
 
 from botocore.exceptions import BotoCoreError
 from upath import UPath
 
-from churn.errors import ChurnError
+from churn.errors import ChurnError, Unavailable, UsageError
 from churn.record import Record
 from churn.workspace.files import read
 
-_OUTRUN = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
+_OUTRUN = (HTTPStatus.PRECONDITION_FAILED, HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND)
 _RENEWALS = 6
 """In the length of one lease, so that several in a row may fail."""
+_ATTEMPTS = 10
 
 
 class LeaseLost(ChurnError):
     """Another process has taken the workspace, so this one must change nothing more."""
+
+
+class UnfitStore(UsageError):
+    """A store on which two runs could both hold the workspace, or none."""
+
+    def __str__(self) -> str:
+        return (
+            f"The object store {self.args[0]} conditional writes (If-Match, If-None-Match), which "
+            "keep two runs from changing the workspace at once. Upgrade the store, or give "
+            "storage.url another store or a shared folder."
+        )
 
 
 class Claim(Record):
@@ -44,22 +57,31 @@ class Lease:
         self._path, self._holder, self._seconds = path, holder, seconds
         self._token, self._renewed = uuid.uuid4().hex, 0.0
         self._renewing = threading.Lock()
+        self._quoted = True
+        """Whether If-Match gets an ETag in quotes, as HTTP has it. Some stores match it bare."""
 
     def take(self) -> str | None:
         """Takes the lease if it is free or has run out, and otherwise says who holds it."""
-        while True:
-            seen = self._look()
-            if seen and not seen.expired and seen.claim.token != self._token:
-                return seen.claim.holder
-            if self._write(seen, self._seconds):
-                return None
+        if rival := self._claim():
+            return rival
+        try:
+            return self._claim() or self._check_conditions()  # The first may have had no ETag.
+        except UnfitStore:
+            self._path.fs.rm_file(self._path.path)  # Or the next run would wait, only to fail too.
+            raise
 
     def confirm(self) -> None:
         """Returns only if most of the lease is still to run."""
         with self._renewing:
-            # The wall clock, unlike the monotonic one, goes on while a machine sleeps.
-            while not 0 <= time.time() - self._renewed < self._seconds / _RENEWALS:
-                self._write(self._own(), self._seconds)
+            for _ in range(_ATTEMPTS):
+                # The wall clock, unlike the monotonic one, goes on while a machine sleeps.
+                if 0 <= time.time() - self._renewed < self._seconds / _RENEWALS:
+                    return
+                self._write(self._own().etag, self._seconds)
+        raise Unavailable(
+            "The object store refuses to renew the workspace's lease, or is too slow to. Run "
+            "again. If the store is slow, raise storage.lease_seconds."
+        )
 
     @contextmanager
     def kept(self) -> Iterator[None]:
@@ -68,7 +90,7 @@ class Lease:
 
         def beat() -> None:
             while not ended.wait(self._seconds / _RENEWALS / 2):
-                with suppress(OSError, BotoCoreError, LeaseLost):  # The next write will say so.
+                with suppress(OSError, BotoCoreError, ChurnError):  # The next write will say so.
                     self.confirm()
 
         heart = threading.Thread(target=beat, name="lease", daemon=True)
@@ -78,8 +100,27 @@ class Lease:
         finally:
             ended.set()
             heart.join()
-            with suppress(OSError, BotoCoreError, LeaseLost):  # It then runs out by itself.
-                self._write(self._own(), 0)
+            with suppress(OSError, BotoCoreError, ChurnError):  # It then runs out by itself.
+                self._write(self._own().etag, 0)
+
+    def _claim(self) -> str | None:
+        refused = None
+        for attempt in range(_ATTEMPTS):
+            seen = self._look()
+            if seen and not seen.expired and seen.claim.token != self._token:
+                return seen.claim.holder
+            if seen and seen.etag == refused:  # No rival came between, so it was the spelling.
+                self._quoted = not self._quoted
+            if self._write(seen.etag if seen else None, self._seconds):
+                return None
+            refused = seen.etag if seen else None
+            time.sleep(attempt / 20)
+        raise UnfitStore("refuses")
+
+    def _check_conditions(self) -> None:
+        """Both writes must fail. They are of our own claim, so they do no harm if they land."""
+        if any(self._write(etag, self._seconds) for etag in (None, f'"{uuid.uuid4().hex}"')):
+            raise UnfitStore("ignores")
 
     def _own(self) -> _Seen:
         seen = self._look()
@@ -104,16 +145,21 @@ class Lease:
         age = (now - head["LastModified"]).total_seconds()
         return _Seen(claim, head["ETag"], not claim.seconds or age > claim.seconds + 1)
 
-    def _write(self, seen: _Seen | None, seconds: float) -> bool:
-        """False if the lease is no longer as it was seen."""
+    def _write(self, etag: str | None, seconds: float) -> bool:
+        """False unless the lease has that ETag or, with none, is not there."""
         started, nonce = time.time(), uuid.uuid4().hex
         claim = Claim(holder=self._holder, token=self._token, seconds=seconds, nonce=nonce)
-        condition = {"IfMatch": seen.etag} if seen else {"IfNoneMatch": "*"}
+        condition = {"IfNoneMatch": "*"}
+        if etag:
+            condition = {"IfMatch": etag if self._quoted else etag.strip('"')}
         try:
             self._path.fs.pipe_file(self._path.path, claim.model_dump_json().encode(), **condition)
         except OSError as error:
-            if getattr(error.__cause__, "response", {}).get("Error", {}).get("Code") in _OUTRUN:
+            answer = getattr(error.__cause__, "response", {}).get("ResponseMetadata", {})
+            if answer.get("HTTPStatusCode") in _OUTRUN:
                 return False
+            if answer.get("HTTPStatusCode") == HTTPStatus.NOT_IMPLEMENTED:
+                raise UnfitStore("does not have") from None
             raise
         self._renewed = started
         return True

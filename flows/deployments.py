@@ -1,11 +1,9 @@
 """The deployments, which `churn serve`, `churn deploy` and deployments/prefect.yaml all share."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import httpx
 from prefect import get_client
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.client.schemas.filters import (
@@ -24,7 +22,7 @@ from prefect.states import Scheduled
 from prefect.types.entrypoint import EntrypointType
 from prefect.workers.process import ProcessWorker
 
-from churn.errors import ChurnError, UsageError
+from churn.errors import UsageError
 from churn.record import Record
 from churn.settings import Settings
 from churn.workspace.credentials import by_environment
@@ -89,7 +87,7 @@ def deploy(
         new_pool = WorkPoolCreate(name=pool, type="process", base_job_template=template)
     except ValueError as error:
         raise UsageError(f"Prefect takes no such schedule or work pool: {error}") from None
-    with _reaching_prefect() as url, get_client(sync_client=True) as client:
+    with get_client(sync_client=True) as client:
         try:
             client.read_work_pool(pool)
         except ObjectNotFound:
@@ -97,7 +95,7 @@ def deploy(
         for deployment in wanted:
             deployment.apply()
     return Deployed(
-        api_url=url,
+        api_url=without_credentials(get_current_settings().api.url or ""),
         work_pool=pool,
         deployments=tuple(each.full_name for each in wanted),
         cron=settings.schedule.cron,
@@ -108,22 +106,9 @@ def deploy(
 def resume_interrupted(pool: str) -> None:
     """For a pool with no worker, whose runs cannot be running. Each keeps the time it was due."""
     begun = FlowRunFilterStateType(any_=[StateType.PENDING, StateType.RUNNING])
-    with _reaching_prefect(), get_client(sync_client=True) as client:
+    with get_client(sync_client=True) as client:
         for run in client.read_flow_runs(
             flow_run_filter=FlowRunFilter(state=FlowRunFilterState(type=begun)),
             work_pool_filter=WorkPoolFilter(name=WorkPoolFilterName(any_=[pool])),
         ):
             client.set_flow_run_state(run.id, Scheduled(message="Interrupted."), force=True)
-
-
-@contextmanager
-def _reaching_prefect() -> Iterator[str]:
-    url = without_credentials(get_current_settings().api.url or "")
-    try:
-        yield url
-    except httpx.HTTPError as error:
-        answer = isinstance(error, httpx.HTTPStatusError) and f"status {error.response.status_code}"
-        raise ChurnError(
-            f"Prefect at {url} cannot be used ({answer or type(error).__name__}). Check that it "
-            "runs, that PREFECT_API_URL ends in /api, and PREFECT_API_AUTH_STRING."
-        ) from None

@@ -32,7 +32,9 @@ _LOCAL_SETTINGS = (".env", "prefect.toml", "pyproject.toml")
 def use_server(url: str) -> None:
     os.environ["PREFECT_API_URL"] = url
     if "prefect.context" in sys.modules:
-        sys.modules["prefect.context"].refresh_global_settings_context()
+        from tasks import prefect_settings
+
+        prefect_settings.read_again()
 
 
 class EmbeddedServer:

@@ -13,7 +13,7 @@ from flows.month import build_month, decide, finish
 from tasks.arrival import await_extract, fetch_extract, scheduled_month
 from tasks.intake import validate_history
 from tasks.job import Job
-from tasks.notifying import notify, notify_crash, notifying_failure
+from tasks.notifying import notify, notify_crash, notifying_failure, open_or_notify
 from tasks.opening import MonthText, holding, month_to_build, open_workspace
 from tasks.planning import reopen_month
 from tasks.tracking.runs import month_run
@@ -35,7 +35,7 @@ def monthly(
         file: An extract to take in, in place of the one in `incoming/`.
         accept: Takes in a change that was refused.
     """
-    return _one_month(open_workspace(workspace, overrides), month, file, accept, training=True)
+    return _one_month(open_or_notify(workspace, overrides), month, file, accept, training=True)
 
 
 @flow(name="churn-score", persist_result=False, on_crashed=[notify_crash])
@@ -47,7 +47,7 @@ def score(
     overrides: list[SecretStr] | None = None,
 ) -> Summary | Skipped:
     """Scores a month with the champion, without training. It takes what the monthly flow does."""
-    return _one_month(open_workspace(workspace, overrides), month, file, accept, training=False)
+    return _one_month(open_or_notify(workspace, overrides), month, file, accept, training=False)
 
 
 def _one_month(

@@ -15,7 +15,8 @@ from churn.workspace.digests import stamp
 from churn.workspace.incoming import Catalog, data_files
 from churn.workspace.setup import set_up
 from churn.workspace.workspace import Workspace
-from tasks.step import step, transient
+from tasks.failures import transient
+from tasks.step import step
 from tasks.warehouse import pull_months, rows_waiting
 
 logger = logging.getLogger("churn")

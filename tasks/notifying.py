@@ -2,7 +2,7 @@
 
 import logging
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ import httpx
 from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
+from pydantic import SecretStr
 
 from churn.errors import ChurnError, PartlyRefused, Refusal, UsageError
 from churn.months import Month
@@ -18,7 +19,9 @@ from churn.report.words import headline
 from churn.summary import Skipped, Summary
 from churn.workspace.status import Status
 from churn.workspace.workspace import Workspace
-from tasks.secrets import revealed
+from tasks.opening import open_workspace
+from tasks.step import explaining_outages
+from tasks.webhook import Webhook
 
 logger = logging.getLogger("churn")
 
@@ -37,24 +40,37 @@ class Notification(Record):
 
 
 def notify(workspace: Workspace, result: Summary | Skipped | Status) -> None:
+    webhook = Webhook.of(workspace.settings)
     if isinstance(result, Summary):
-        _post(workspace, _published(result))  # Its artifact is the month's whole description.
+        _post(webhook, _published(result))  # Its artifact is the month's whole description.
     elif isinstance(result, Skipped):
         text = f"{result.month} is skipped. {result.reason}"
-        _tell(workspace, Notification(status="skipped", month=result.month, text=text))
+        _tell(webhook, Notification(status="skipped", month=result.month, text=text))
     else:
         text = f"The backfill built {', '.join(result.built or ()) or 'nothing'}."
         status: Literal["published", "skipped"] = "published" if result.built else "skipped"
-        _tell(workspace, Notification(status=status, built=result.built, text=text))
+        _tell(webhook, Notification(status=status, built=result.built, text=text))
 
 
 @contextmanager
 def notifying_failure(workspace: Workspace, month: Month | None = None) -> Iterator[None]:
     try:
-        yield
+        with explaining_outages():
+            yield
     except Exception as error:
-        text = f"The run{f' for {month}' if month else ''} failed. {_cause(error)}"
-        _tell(workspace, Notification(status="failed", month=month, text=text))
+        _tell(Webhook.of(workspace.settings), _failed(error, month))
+        raise
+
+
+def open_or_notify(folder: str | None, overrides: Sequence[SecretStr] | None) -> Workspace:
+    """Opens a flow's workspace. A wrong setting, which keeps it shut, is posted all the same."""
+    try:
+        with explaining_outages():
+            return open_workspace(folder, overrides)
+    except Exception as error:
+        given = [each.get_secret_value() for each in overrides or ()]
+        with _harmless("The webhook was not notified"):
+            _tell(Webhook.despite_errors(folder, given), _failed(error))
         raise
 
 
@@ -62,9 +78,9 @@ def notify_crash(flow: Any, flow_run: FlowRun, state: Any) -> None:
     """A hook that the worker calls when a run's process dies, as it does when memory runs out."""
     if flow_run.deployment_id:
         given = flow_run.parameters
-        workspace = Workspace.open(given.get("workspace"), given.get("overrides") or ())
+        webhook = Webhook.despite_errors(given.get("workspace"), given.get("overrides") or ())
         text = f"The run '{flow_run.name}' of {flow.name} crashed. Its log is in Prefect."
-        _post(workspace, Notification(status="failed", text=text))
+        _post(webhook, Notification(status="failed", text=text))
 
 
 def _published(summary: Summary) -> Notification:
@@ -81,6 +97,11 @@ def _published(summary: Summary) -> Notification:
     )
 
 
+def _failed(error: Exception, month: Month | None = None) -> Notification:
+    text = f"The run{f' for {month}' if month else ''} failed. {_cause(error)}"
+    return Notification(status="failed", month=month, text=text)
+
+
 def _cause(error: Exception) -> str:
     """Only what is sure to quote no cell of the data."""
     if isinstance(error, Refusal):
@@ -95,22 +116,18 @@ def _cause(error: Exception) -> str:
     return f"It met {type(error).__name__}. The run's log has the details."
 
 
-def _tell(workspace: Workspace, notice: Notification) -> None:
-    _post(workspace, notice)
+def _tell(webhook: Webhook, notice: Notification) -> None:
+    _post(webhook, notice)
     with _harmless("The run's artifact was not saved"):
         create_markdown_artifact(textwrap.indent(notice.text, "    "), description=notice.status)
 
 
-def _post(workspace: Workspace, notice: Notification) -> None:
-    if not (webhook := workspace.settings.schedule.webhook):
-        return
-    name, context = workspace.settings.tracking.name, FlowRunContext.get()
-    body = notice.model_dump(exclude_none=True) | {"name": name, "text": f"{name}: {notice.text}"}
+def _post(webhook: Webhook, notice: Notification) -> None:
+    fields, context = notice.model_dump(exclude_none=True), FlowRunContext.get()
     if context and context.flow:
-        body["flow"] = context.flow.name
+        fields["flow"] = context.flow.name
     with _harmless("The webhook was not notified"):
-        address = revealed("schedule.webhook", webhook)
-        httpx.post(address, json=body, timeout=10).raise_for_status()
+        webhook.post(fields)
 
 
 @contextmanager

@@ -8,33 +8,20 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 
-from churn.errors import ChurnError
+from tasks.failures import explained, transient
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-_PASSING = ("OperationalError", "MlflowException", "BotoCoreError", "HTTPError", "TransportError")
-_SERVERS = {"BotoCoreError": "The object store", "MlflowException": "MLflow"}
-
-
-def transient(error: BaseException) -> bool:
-    """Whether a server or a disk failed in a way that may pass. Refused data is never that."""
-    if isinstance(error, PermissionError | FileNotFoundError | NotADirectoryError):
-        return False
-    return isinstance(error, OSError) or any(k.__name__ in _PASSING for k in type(error).__mro__)
-
 
 @contextmanager
 def explaining_outages() -> Iterator[None]:
-    """For a server that is still away when the retries are spent."""
+    """Gives a flow run that fails the message that the command would print."""
     try:
         yield
     except Exception as error:
-        for kind in type(error).__mro__:
-            if server := _SERVERS.get(kind.__name__):
-                raise ChurnError(
-                    f"{server} failed: {str(error)[:300]}\nRun the command again once it answers."
-                ) from error
+        if (known := explained(error)) and known is not error:
+            raise known from error
         raise
 
 

@@ -4,9 +4,9 @@ import re
 
 from upath import UPath
 
-from churn.errors import ChurnError, UsageError, needs_extra
+from churn.errors import UsageError, needs_extra
 
-_KEYS = (
+KEYS = (
     "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, unless the store is Amazon's, AWS_ENDPOINT_URL"
 )
 
@@ -16,11 +16,10 @@ def open_store(url: str) -> UPath:
     if not re.fullmatch(r"s3://[\w.-]+(/[^*?\[@#]*)?", url):
         raise UsageError(
             "storage.url must be s3://bucket/prefix, with none of * ? [ @ # in it. Keys and the "
-            f"store's address go in the environment: {_KEYS}."
+            f"store's address go in the environment: {KEYS}."
         )
     with needs_extra("cluster", "storage.url"):
         import s3fs  # noqa: F401
-        from botocore.exceptions import BotoCoreError, NoCredentialsError, PartialCredentialsError
     # Other machines write too, so no listing may be remembered.
     root = UPath(url.rstrip("/"), use_listings_cache=False)
     bucket, prefix, _ = root.fs.split_path(root.path)
@@ -30,12 +29,5 @@ def open_store(url: str) -> UPath:
     except FileNotFoundError:
         raise UsageError(
             f"There is no bucket '{bucket}'. Create it, or mend storage.url."
-        ) from None
-    except (PermissionError, NoCredentialsError, PartialCredentialsError):
-        raise UsageError(f"The object store does not let us into {url}. Check {_KEYS}.") from None
-    except (OSError, BotoCoreError) as error:
-        raise ChurnError(
-            f"The object store of {url} does not answer ({type(error).__name__}). Check that it is "
-            "running, and AWS_ENDPOINT_URL."
         ) from None
     return root

@@ -44,7 +44,7 @@ class Options:
 
     def open(self) -> "Workspace":
         from churn.workspace.workspace import Workspace
-        from tasks.tracking.location import relocate
+        from tasks.tracking.database import relocate
 
         workspace = Workspace.open(self.folder, self.overrides)
         relocate(workspace)
@@ -91,14 +91,19 @@ def command(function: Callable[..., Shown | None]) -> Callable[..., Shown | None
 
     @functools.wraps(function)
     def run(**arguments: Any) -> None:
-        from churn.errors import ChurnError, PartlyRefused
+        from churn.errors import PartlyRefused
+        from tasks.failures import explained
+        from tasks.proxies import bypass_proxy_on_loopback
 
         options = _common(**{name: arguments.pop(name) for name in common})
         _log_to_stderr()
+        bypass_proxy_on_loopback()
         try:
             with redirect_stdout(sys.stderr):  # Libraries print.
                 shown = function(options, **arguments)
-        except ChurnError as error:
+        except Exception as failure:
+            if not (error := explained(failure)):
+                raise
             if options.as_json and isinstance(error, PartlyRefused):
                 options.show((error.result, ""))
             elif options.as_json:

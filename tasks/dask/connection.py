@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 
 import dask.config
 from distributed import LocalCluster
-from prefect.context import get_settings_context
 from prefect_dask.client import PrefectDaskClient
 from upath import UPath
 
@@ -15,6 +14,7 @@ from churn.buckets import cores
 from churn.errors import ChurnError, UsageError
 from churn.workspace.files import is_local, remove, write_text
 from churn.workspace.workspace import Workspace
+from tasks import prefect_settings
 from tasks.dask import worker
 
 logger = logging.getLogger("churn")
@@ -81,7 +81,7 @@ def check_workers(client: PrefectDaskClient, workspace: Workspace, file: UPath |
     threads_of(client)
     # A new file, since a worker's own copy of the workspace would have all the others.
     marker = workspace.state / "drafts" / uuid.uuid4().hex
-    paths, settings = [marker, *([file] if file else [])], get_settings_context().serialize()
+    paths, settings = [marker, *([file] if file else [])], prefect_settings.packed()
     write_text(marker, "")
     try:
         sizes = [worker.size_of(path) for path in paths]

@@ -9,11 +9,12 @@ from typing import Any
 
 from distributed import Future, KilledWorker
 from distributed.comm.core import CommClosedError
-from prefect.context import FlowRunContext, SettingsContext, get_settings_context
+from prefect.context import FlowRunContext
 from prefect_dask.client import PrefectDaskClient
 
 from churn.buckets import Item, Result
 from churn.errors import ChurnError
+from tasks import prefect_settings
 from tasks.dask.connection import threads_of
 from tasks.dask.worker import Parcel, stand_in, work_through
 
@@ -25,13 +26,6 @@ _BATCHES_A_THREAD = 2
 def batches(count: int, threads: int) -> list[slice]:
     parts = min(count, _BATCHES_A_THREAD * threads)
     return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
-
-
-class _ReadySettings(SettingsContext):
-    """Sent as they are. Spelling them out and parsing them again is most of a task's cost."""
-
-    def serialize(self, include_secrets: bool = True) -> dict[str, Any]:
-        return {"profile": self.profile, "settings": self.settings}
 
 
 class OnDask:
@@ -75,7 +69,7 @@ class OnDask:
         """
         named, run = work_through.with_options(name=name), FlowRunContext.get()
         bare = run and run.model_copy(update={"parameters": {}, "flow": stand_in})
-        settings = _ReadySettings(**dict(get_settings_context()))
+        settings = prefect_settings.for_dask()
 
         def submit() -> list[Future[Any]]:
             with settings, bare or nullcontext():

@@ -10,9 +10,10 @@ import pyarrow as pa
 from botocore.exceptions import BotoCoreError
 from prefect import Flow, Task, get_client
 from prefect.cache_policies import NO_CACHE
-from prefect.context import SettingsContext
 from threadpoolctl import threadpool_limits
 from upath import UPath
+
+from tasks import prefect_settings
 
 _DECIDE_RESULTS = ("monthly-churn", "lightgbm", "numba", "numpy", "pyarrow")
 
@@ -63,8 +64,8 @@ class View(NamedTuple):
     reaches_prefect: bool
 
 
-def look_around(paths: list[UPath], prefect_settings: dict[str, Any]) -> View:
-    with SettingsContext(**prefect_settings):
+def look_around(paths: list[UPath], settings: dict[str, Any]) -> View:
+    with prefect_settings.unpacked(settings):
         reaches_prefect = get_client(sync_client=True).api_healthcheck() is None
     return View(versions(), [size_of(path) for path in paths], reaches_prefect)
 

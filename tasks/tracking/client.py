@@ -1,35 +1,20 @@
 """A workspace's MLflow client and experiments."""
 
 import os
-import tempfile
 from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-import mlflow.db
-import mlflow.store.tracking.sqlalchemy_store
 from mlflow import MlflowClient
-from upath import UPath
 
-from churn.workspace.files import copy
 from churn.workspace.workspace import Workspace
-from tasks.tracking.location import (
-    artifacts_uri,
-    database,
-    relocate,
-    sqlite_uri,
-    team_uri,
-    tracking_uri,
-    without_credentials,
-)
+from tasks.tracking.database import prepare
+from tasks.tracking.location import artifacts_uri, team_uri, tracking_uri, without_credentials
 
 
 def client_of(workspace: Workspace) -> MlflowClient:
     if not team_uri():
-        if not database(workspace).exists():
-            _create(database(workspace))
-        relocate(workspace)
+        prepare(workspace)
     return _client(_login_moved_out(tracking_uri(workspace)))
 
 
@@ -46,14 +31,6 @@ def _login_moved_out(uri: str) -> str:
 @cache
 def _client(uri: str) -> MlflowClient:
     return MlflowClient(uri, registry_uri=uri)
-
-
-def _create(path: Path) -> None:
-    """`mlflow db upgrade`, elsewhere first: a database killed half migrated cannot be opened."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        draft = Path(folder, path.name)
-        mlflow.db.commands(["upgrade", sqlite_uri(draft)], standalone_mode=False)
-        copy(UPath(draft), UPath(path))
 
 
 def experiment_of(workspace: Workspace, name: str, note: str, tags: Mapping[str, str] = {}) -> str:

@@ -26,6 +26,7 @@ def mlflow_ui(workspace: Workspace, port: int) -> Iterator[tuple[str, Callable[[
     if not team_uri() and not database(workspace).exists():
         raise UsageError(f"{workspace.folder} has no runs yet. Start with `churn run FILE`.")
     address = free_address(port)
+    page = _months_page(workspace)  # First, or the server would migrate the database in place.
     words = ["server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     words += ["--no-serve-artifacts", "--default-artifact-root", artifacts_uri(workspace)]
     settings = {
@@ -38,7 +39,6 @@ def mlflow_ui(workspace: Workspace, port: int) -> Iterator[tuple[str, Callable[[
         tempfile.TemporaryFile("w+") as log,
         tethered("mlflow", words, settings, stdout=log, stderr=subprocess.STDOUT) as server,
     ):
-        page = _months_page(workspace)
         while not answers(f"{address}/health"):
             if server.poll() is not None:
                 log.seek(0)

@@ -22,6 +22,7 @@ from tests.servers import HOST, Prefect, free_ports
 ZONE = "Pacific/Auckland"
 QUICK = {
     "PREFECT_API_URL": "",
+    "HTTP_PROXY": f"http://{HOST}:{free_ports(1)[0]}",  # Whatever went to it would fail.
     "PREFECT_WORKER_QUERY_SECONDS": "0.5",
     "PREFECT_LOGGING_TO_API_BATCH_INTERVAL": "0.3",
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "INFO",

@@ -6,7 +6,7 @@ import pytest
 from churn.errors import Refusal
 from churn.warehouse.connection import connected
 from flows.cli.shared import loading_flows
-from tests.servers import HOST, free_ports
+from tests.servers import HOST, free_ports, stand_in
 
 pytestmark = pytest.mark.filterwarnings("ignore:Logger .* without a flow run id")
 
@@ -67,3 +67,31 @@ def test_outages_are_retried_and_nothing_else(work, attempts, tmp_path, monkeypa
 
     assert step(counted).with_options(retry_delay_seconds=0.01)(return_state=True).is_failed()
     assert len(calls) == attempts
+
+
+def mlflow_artifact(address, folder):
+    from mlflow.store.artifact.http_artifact_repo import HttpArtifactRepository
+
+    (folder / "report.html").touch()
+    uri = f"http://{address}/api/2.0/mlflow-artifacts/artifacts"
+    HttpArtifactRepository(uri).log_artifact(str(folder / "report.html"))
+
+
+@pytest.mark.parametrize(
+    ("work", "server"),
+    [(mlflow, "MLflow"), (mlflow_artifact, "MLflow"), (bucket, "The object store")],
+)
+@pytest.mark.parametrize(
+    ("answer", "waits", "status"),
+    [(401, False, 2), (403, False, 2), (400, False, 1), (500, True, 1), (503, True, 1)],
+)
+def test_a_servers_refusal_is_no_outage(work, server, answer, waits, status, tmp_path, monkeypatch):
+    from tasks.failures import explained, transient
+
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    refusing = stand_in(lambda _: (answer, {}, b"Permission denied"))
+    with refusing as running, pytest.raises(Exception) as failure:
+        work(running.url.removeprefix("http://"), tmp_path)
+    known = explained(failure.value)
+    assert (transient(failure.value), known.status) == (waits, status)
+    assert str(known).startswith(server)

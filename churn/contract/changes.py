@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from churn.contract import leavers
-from churn.contract.columns import commonest_share
+from churn.contract import completeness, leavers
+from churn.contract.columns import Mask, commonest_share
+from churn.contract.future_labels import future_label
+from churn.contract.mixed_units import mixed_units
 from churn.contract.notes import notes_on_file, notes_on_flags, notes_on_size
 from churn.contract.pairs import Link, Pairs, flags_of, link, pair
 from churn.contract.recoding import compare_categories, compare_codes, new_categories
 from churn.contract.records import Changes
+from churn.contract.respelling import respelt_ids
 from churn.contract.swaps import swapped
 from churn.contract.units import compare_numbers
 from churn.errors import Finding
@@ -22,6 +25,9 @@ from churn.settings import Outcome
 
 _MOST_LEAVERS = 0.35
 """With no history, a greater share in one month is taken for a broken export."""
+_MISSING_UNFLAGGED, _MISSING, _RETURNING = 0.05, 0.15, 0.12
+"""What counts as usual with no history: customers missing under `flag` and under the other
+sources, and the share of the missing who are back a month later."""
 
 
 @dataclass(frozen=True)
@@ -49,15 +55,26 @@ def compare_months(
     pairs = pair(last.extract, extract, columns)
     flagged = outcome.source == "flag"
     remaining = ~flags_of(pairs.before)[0] if flagged else np.ones(len(pairs.before), bool)
-    ids = link(pairs, remaining, schema, profile.rows, last.changes.resemblance)
+    respelt = respelt_ids(last.extract, extract, schema.id) if schema.id else None
+    ids = (
+        Link()
+        if respelt
+        else link(pairs, remaining, schema, profile.rows, last.changes.resemblance)
+    )
+    missing = _missing(pairs, remaining, month, earlier, outcome) if ids.linked else Changes()
+    back = _returns(extract, earlier) if ids.linked and outcome.source == "absence" else Changes()
+    asks = flagged and not _times_accepted("label_about_future", earlier)
     rate, wave = _leavers(extract, month, earlier, schema, outcome, pairs, ids.linked)
     # One value for everyone, such as the day of the export, does not make a file new.
     flat = {name for name in columns if commonest_share(pairs.now[name]) == 1}
     stamps = {name for name in flat if commonest_share(pairs.before[name]) == 1}
+    # Under `absence` a wave of leavers says the same as a cut.
+    gaps = () if wave and outcome.source == "absence" else missing.findings
     whole = (
         _sent_again(profile, earlier, set(schema.features) - stamps, schema, outcome),
-        _too_few_rows(profile, last),
-        _ids_changed(ids, last, schema, outcome),
+        _too_few_rows(profile, last) or next(iter(gaps), None),
+        respelt or _ids_changed(ids, last, schema, outcome),
+        future_label(pairs, ids.linked, profile, schema, last.month) if asks else None,
         wave,
         *(_flattened(name, pairs) for name in columns if name in flat - stamps),
     )
@@ -74,7 +91,54 @@ def compare_months(
         linked=ids.linked,
         leaver_rate=rate,
         resemblance=ids.resemblance,
+        missing_rate=missing.missing_rate,
+        return_rate=back.return_rate,
+        incomplete=back.incomplete,
     )
+
+
+def _times_accepted(check: str, earlier: Sequence[Earlier]) -> int:
+    return sum(finding.check == check for each in earlier for finding in each.changes.findings)
+
+
+def _missing(
+    pairs: Pairs, remaining: Mask, month: Month, earlier: Sequence[Earlier], outcome: Outcome
+) -> Changes:
+    """Whether the customers who are missing look like a cut file, by their places or number."""
+    last, flagged = earlier[-1], outcome.source == "flag"
+    # An export that is sorted by activity loses its last lines every month.
+    cut = (
+        completeness.cut_off(pairs, last.month)
+        if _times_accepted("file_cut", earlier) < 2
+        else None
+    )
+    found = completeness.vanished(pairs, remaining)
+    if outcome.source == "absence" or not found:
+        return Changes(findings=(cut,) if cut else ())
+    months = ordinal(month) - ordinal(last.month)
+    history = [each.changes.missing_rate for each in earlier]
+    usual = completeness.usual_rate(history, _MISSING_UNFLAGGED if flagged else _MISSING)
+    staying = (1 - max(usual, history[-1] or 0)) ** months
+    # The leavers of a month with no labelled extract drop out without ever showing a flag.
+    unseen = months - bool(last.extract.profile.labels) if flagged else 0
+    leaving = completeness.usual_rate([each.changes.leaver_rate for each in earlier], _MISSING)
+    expected = 1 - staying * (1 - leaving) ** unseen
+    finding = cut or completeness.too_many_missing(found, expected, last.month)
+    rate = found.share if months == 1 and not unseen else None
+    return Changes(findings=(finding,) if finding else (), missing_rate=rate)
+
+
+def _returns(extract: Extract, earlier: Sequence[Earlier]) -> Changes:
+    """Whether the leavers of the month before were only left out of its extract."""
+    last = earlier[-1]
+    if len(earlier) < 2 or not last.changes.linked:
+        return Changes()
+    back = completeness.returned(earlier[-2].extract, last.extract, extract)
+    if not back:
+        return Changes()
+    usual = completeness.usual_rate([each.changes.return_rate for each in earlier], _RETURNING)
+    incomplete = completeness.far_beyond(back, usual, margin=0.1)
+    return Changes(return_rate=back.share, incomplete=last.month if incomplete else None)
 
 
 def _comparable(name: str, schema: Schema, profile: Profile, last: Earlier) -> bool:
@@ -213,7 +277,12 @@ def _column_changes(
         steady = recoded.count(column) < 2
         if schema.types[column] == "number":
             codes = compare_codes(column, before, now) if linked and steady else Changes()
-            yield codes if codes.findings else compare_numbers(column, before, now, months, linked)
+            change = (
+                codes if codes.findings else compare_numbers(column, before, now, months, linked)
+            )
+            # Without linked ids, a new unit for everyone can look like one for some.
+            mixed = mixed_units(column, pairs, linked) if linked or not change.conversions else None
+            yield Changes(findings=(mixed,)) if mixed else change
         elif schema.types[column] == "category" and column in schema.features:
             change = compare_categories(column, before, now, linked) if steady else Changes()
             note = None if change.findings else new_categories(column, pairs.before, pairs.now)

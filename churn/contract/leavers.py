@@ -15,7 +15,7 @@ from churn.reading.schema import Schema
 
 _TOO_MANY, _TOO_FEW = 3, 4
 """How many times above, or below, the usual odds of leaving is far outside them."""
-_SURPRISE = 12
+SURPRISE = 12
 """The log-likelihood ratio that rules out chance, with room for chance in the history too."""
 _RECENT, _FACTOR, _DEVIATIONS = 6, 3, 4
 """For cancellations: the months to go by, and how far outside them a count may lie."""
@@ -86,12 +86,12 @@ def implausible(
         usual = [statistics.median(rates), rates[-1], history.get(shift(month, -12)) or rates[-1]]
         low = _over(min(usual), leavers.months if leavers.gathered else 1)
         high = _over(max(usual), leavers.months)
-        too_many = share > scale_odds(high, _TOO_MANY) and _surprise(leavers, high) > _SURPRISE
-        too_few = share < scale_odds(low, 1 / _TOO_FEW) and _surprise(leavers, low) > _SURPRISE
+        too_many = share > scale_odds(high, _TOO_MANY) and surprise(leavers, high) > SURPRISE
+        too_few = share < scale_odds(low, 1 / _TOO_FEW) and surprise(leavers, low) > SURPRISE
         span = " to ".join(dict.fromkeys(f"{each:.1%}" for each in (low, high)))
         expected = f"about {span} to leave, as in earlier months"
     else:
-        too_many, too_few = share > most and _surprise(leavers, most / 2) > _SURPRISE / 2, False
+        too_many, too_few = share > most and surprise(leavers, most / 2) > SURPRISE / 2, False
         expected = f"at most {most:.0%} to leave, with no history to say otherwise"
     if not (too_many or too_few):
         return None
@@ -134,7 +134,7 @@ def _over(share: float, months: float) -> float:
     return float(1 - (1 - share) ** months)
 
 
-def _surprise(leavers: Leavers, share: float) -> float:
+def surprise(leavers: Leavers, share: float) -> float:
     """The log-likelihood ratio of the share seen against the share expected."""
     outcomes = ((leavers.count, share), (leavers.among - leavers.count, 1 - share))
     return sum(

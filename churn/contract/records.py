@@ -1,6 +1,7 @@
 """What checking an extract leaves behind."""
 
 from churn.errors import Finding
+from churn.months import Month
 from churn.record import Record
 
 
@@ -30,3 +31,9 @@ class Changes(Record):
     """The share of customers that this extract newly shows as leaving."""
     resemblance: float | None = None
     """How far beyond chance the rows that share an id look like one customer, up to about 1."""
+    missing_rate: float | None = None
+    """The share of the remaining customers who are missing, where that is no outcome."""
+    return_rate: float | None = None
+    """Under `absence`, the share of those missing from the extract before who are back."""
+    incomplete: Month | None = None
+    """The month before, if so many are back that its extract cannot have been whole."""

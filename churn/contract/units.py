@@ -10,13 +10,12 @@ from churn.contract.pairs import example_lines
 from churn.contract.records import Changes, Conversion
 from churn.errors import Finding
 from churn.reading.names import SO_FAR, suggests
-from churn.reading.schema import LINE
 
-_FEWEST = 12
-_STEADY = 0.1
+FEWEST = 12
+STEADY = 0.1
 """The interquartile range of log ratios within which a ratio counts as constant."""
 _BEYOND_A_PRICE_RISE, _BEYOND_A_SEASON, _BEYOND_DOUBT = map(math.log, (1.45, 2.1, 4))
-_BEYOND_A_YEAR = math.log(40)
+_BEYOND_A_LUMPY_SEASON, _BEYOND_A_YEAR = math.log(8), math.log(40)
 _UNITS = (
     *(10.0**power for power in range(1, 10)),
     *(1024.0**power for power in range(1, 4)),
@@ -29,21 +28,19 @@ def compare_numbers(
 ) -> Changes:
     """With `linked`, the tables hold the same customers row for row."""
     old, new = numbers_of(before[column]), numbers_of(now[column])
-    shown = _telling(new)
-    paired = linked and (_telling(old) & shown).sum() >= _FEWEST
+    shown = telling(new)
+    paired = linked and (telling(old) & shown).sum() >= FEWEST
     if paired:
-        shown &= _telling(old)
+        shown &= telling(old)
         old, new = old[shown], new[shown]
-        if mixed := _mixed_units(column, new / old, now.select([LINE]).filter(shown)):
-            return Changes(findings=(mixed,))
-    elif min(_telling(old).sum(), shown.sum()) >= 4 * _FEWEST:
+    elif min(telling(old).sum(), shown.sum()) >= 4 * FEWEST:
         deciles = np.linspace(0.1, 0.9, 9)
-        old, new = (np.quantile(np.abs(each[_telling(each)]), deciles) for each in (old, new))
+        old, new = (np.quantile(np.abs(each[telling(each)]), deciles) for each in (old, new))
     else:
         return Changes()
     low, shift, high = np.quantile(np.log(np.abs(new / old)), [0.25, 0.5, 0.75])
     scatter, size = float(high - low), abs(float(shift))
-    flipped = paired and scatter < _STEADY and np.mean(new * old < 0) > 0.95
+    flipped = paired and scatter < STEADY and np.mean(new * old < 0) > 0.95
     by_calendar = _counts_time(old, new, months) or _starts_over(column, old, new, size)
     if not flipped and (size < 0.02 or by_calendar):
         return Changes()
@@ -55,51 +52,51 @@ def compare_numbers(
     if not far:
         change = f"{'rose' if shift > 0 else 'fell'} by about {abs(math.expm1(shift)):.0%}"
         return Changes(notes=(f"'{column}' {change}{whose}.",))
-    factor = _factor(shift, scatter if paired else _STEADY) * (-1 if flipped else 1)
+    factor = _factor(shift, scatter if paired else STEADY) * (-1 if flipped else 1)
     ratio = f"{round(factor if abs(factor) >= 1 else 1 / factor, 2):,.12g}"
     times = f"{ratio} times" if abs(factor) >= 1 else f"1/{ratio} of"
+    converts = _only_a_unit(factor, paired and scatter < STEADY)
+    accepted = (
+        "Once accepted, earlier months are converted."
+        if converts
+        else "It could also be a season or new prices, so accepting it converts nothing."
+    )
     finding = Finding(
         check="unit_changed",
         column=column,
         expected="the same unit as in the extract before",
         found=f"values about {times} what they were{whose}",
-        remedy="Export it in the earlier unit. Once accepted, earlier months are converted.",
+        remedy=f"Export it in the earlier unit. {accepted}",
         lines=example_lines(now, shown),
         acceptable=True,
     )
-    return Changes(findings=(finding,), conversions=(Conversion(column=column, factor=factor),))
+    conversions = (Conversion(column=column, factor=factor),) if converts else ()
+    return Changes(findings=(finding,), conversions=conversions)
 
 
-def _telling(values: Numbers) -> Mask:
+def telling(values: Numbers) -> Mask:
     """Zero is the same in every unit."""
     return np.asarray(np.isfinite(values) & (values != 0))
-
-
-def _mixed_units(column: str, ratios: Numbers, lines: pa.Table) -> Finding | None:
-    """Some customers' values are in cents or thousands now, and others' are as they were."""
-    for factor in (100, 1000, 1 / 100, 1 / 1000):
-        moved, kept = (np.isclose(ratios, each, rtol=0.01) for each in (factor, 1))
-        if min(moved.sum(), kept.sum()) >= max(_FEWEST, 0.02 * len(ratios)):
-            return Finding(
-                check="units_mixed",
-                column=column,
-                expected="one unit for all customers",
-                found=f"values {factor:g} times what they were for {moved.mean():.0%} of them",
-                remedy="Export it in the earlier unit. If it is accepted, nothing is converted.",
-                lines=example_lines(lines, moved),
-                acceptable=True,
-            )
-    return None
 
 
 def _far(size: float, scatter: float, count: int, paired: bool) -> bool:
     """The more that customers' ratios differ, the larger a change must be to be no season."""
     if not paired:
         return size > _BEYOND_DOUBT and scatter < size / 4
-    if scatter < _STEADY:
+    if scatter < STEADY:
         return size > _BEYOND_A_PRICE_RISE
     beyond_chance = size > 6 * scatter / math.sqrt(count)
-    return beyond_chance and size > (_BEYOND_A_SEASON if scatter < size else _BEYOND_DOUBT)
+    return beyond_chance and size > min(
+        max(1.5 * scatter, _BEYOND_A_SEASON), _BEYOND_A_LUMPY_SEASON
+    )
+
+
+def _only_a_unit(factor: float, steady: bool) -> bool:
+    """Whether no season and no change of prices could explain it, so that history may follow."""
+    size = abs(math.log(abs(factor)))
+    if not steady:
+        return size > _BEYOND_A_YEAR
+    return factor < 0 or size > _BEYOND_A_SEASON or any(np.isclose(size, np.log(_UNITS)))
 
 
 def _counts_time(old: Numbers, new: Numbers, months: int) -> bool:

@@ -1,5 +1,6 @@
 """Which months there are to learn from."""
 
+from churn.contract.future_labels import SETTING
 from churn.errors import Finding, NothingToLearn, Refusal
 from churn.months import Month, shift
 from churn.outcomes.timeline import Timeline
@@ -53,7 +54,7 @@ def unlearnable(timeline: Timeline, alone: bool) -> Refusal | None:
     """
     schema, profile = timeline.schema, timeline.extract.profile
     for doubt in timeline.doubts:
-        if doubt.due == timeline.month:
+        if doubt.due == timeline.month and doubt.findings:
             return Refusal(doubt.file, doubt.findings)
     leavers = sum(profile.labels.get(label, 0) for label in schema.churned)
     findings = []
@@ -63,7 +64,8 @@ def unlearnable(timeline: Timeline, alone: bool) -> Refusal | None:
             column=schema.label,
             expected="a label that says who has left and who has stayed",
             found=f"{leavers:,} who left and nobody who stayed" if leavers else "none",
-            remedy="Fill it in for both, or run `churn score`, which needs no label.",
+            remedy=f"Fill it in for both. {SETTING} If this file only holds customers who are "
+            "still there, run `churn score`, which needs no label.",
         )
         findings = [finding]
     elif timeline.snapshot and alone:
@@ -86,6 +88,9 @@ def gaps(timeline: Timeline) -> list[str]:
         )
     return found + [
         f"The outcomes in {doubt.file} for {doubt.month} failed a check, and were not used."
+        if doubt.findings
+        else f"Unusually many customers were missing in {doubt.month} and back in {doubt.due}, "
+        f"so nobody counts as having left in {doubt.month}. Export {doubt.file} again, in full."
         for doubt in timeline.doubts
         if doubt.month >= min(timeline.extracts)
     ]

@@ -29,7 +29,7 @@ class Cancellations:
 
 @dataclass(frozen=True)
 class Doubt:
-    """A month's future flags or cancellations that failed a check."""
+    """A month's future flags, cancellations or absences that failed a check."""
 
     month: Month
     due: Month
@@ -37,6 +37,7 @@ class Doubt:
     file: str
     content: str
     findings: tuple[Finding, ...]
+    """Why the month in which they fall due is refused. Absences have none, and stop no month."""
 
 
 @dataclass(frozen=True)
@@ -96,10 +97,12 @@ class Timeline:
             case "future_flag":
                 return self.labelled(month) and month not in doubted
             case "absence":
-                return followed
+                return followed and ahead[-1] not in doubted
             case "cancellations":
                 complete = self.cancellations.months if self.cancellations else {}
-                return all(each in complete and each not in doubted for each in ahead)
+                # Cancellations under new ids would match nobody, who would all seem to stay.
+                new_ids = self.extracts.keys() - self.linked
+                return all(each in complete and each not in doubted | new_ids for each in ahead)
 
 
 def same_ids(month: Month, months: Collection[Month], linked: Collection[Month]) -> list[Month]:

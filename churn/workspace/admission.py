@@ -88,7 +88,8 @@ def with_timeline(checked: Checked) -> tuple[Checked, Timeline]:
     """`--accept` also settles the doubts about outcomes that fall due in the month."""
     applicant, month = checked.applicant, checked.good.month
     timeline = intake.timeline_of(applicant.catalog, month, [*applicant.earlier, checked.good])
-    due = tuple(each for each in timeline.doubts if applicant.accept and each.due == month)
+    refusing = (each for each in timeline.doubts if each.due == month and each.findings)
+    due = tuple(refusing) if applicant.accept else ()
     standing = tuple(each for each in timeline.doubts if each not in due)
     return replace(checked, due=due), replace(timeline, doubts=standing)
 

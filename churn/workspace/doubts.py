@@ -1,6 +1,7 @@
 """Outcomes that failed a check. They count as unknown until they are mended or accepted."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from churn.contract.changes import Earlier
 from churn.contract.leavers import implausible_cancellations
@@ -36,6 +37,10 @@ def doubts(
         profile, due = each.extract.profile, shift(each.month, workspace.settings.outcome.horizon)
         if found := unwaived(workspace, each.month, profile.label_digest, each.changes.doubts):
             yield Doubt(each.month, due, profile.file, profile.label_digest, found)
+    for before, each in pairwise(good):
+        if each.changes.incomplete == before.month:
+            profile = before.extract.profile
+            yield Doubt(before.month, each.month, profile.file, profile.id_digest, ())
     believed: list[int] = []
     for month, (count, content) in cancelled.months.items() if cancelled and good else ():
         if month <= good[0].month:  # No outcome rests on these, and they are often partial.

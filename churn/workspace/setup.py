@@ -112,6 +112,7 @@ def _overlaid(found: Columns, settings: Settings) -> Columns:
 def _find(
     workspace: Workspace, files: Sequence[UPath], others: Sequence[UPath]
 ) -> tuple[Found, Settings]:
+    from churn.contract.future_labels import named_for_the_future
     from churn.reading.discovery import discover
 
     settings = workspace.settings
@@ -139,6 +140,15 @@ def _find(
             + (f" by its name. It could be {candidates}" if candidates else "")
             + ". Name it with --label. If leavers just drop out of later extracts, pass "
             "--set outcome.source=absence."
+        )
+    label = found.columns.label or ""
+    if "source" not in settings.outcome.model_fields_set and named_for_the_future(label):
+        raise UsageError(
+            f"Does '{label}' say who will leave, or who has left? If it says who will leave, pass "
+            "--set outcome.source=future_flag --set outcome.horizon=MONTHS, with the months that "
+            "it looks ahead: this file is then learnt from, and the first list comes with an "
+            "extract that many months newer, whose labels may be blank. If it says who has "
+            "already left, pass --set outcome.source=flag."
         )
     if source in ("absence", "cancellations") and not found.columns.id:
         raise UsageError(f"outcome.source = '{source}' needs an id column. Name it with --id.")

@@ -54,3 +54,7 @@ class Intake:
             found = discover(UPath(source), self.settings).columns
             self.schema = schema_of(found, self.settings.reading)
         return ingest(UPath(source), self.schema, self.folder / f"extract{self.count}")[""]
+
+
+def checks(changes):
+    return [(each.check, each.column) for each in changes.findings]

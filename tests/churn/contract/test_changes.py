@@ -4,38 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from churn.contract.changes import Earlier, compare_months
-from churn.months import shift
-from churn.settings import Outcome
-from tests.churn.contract.company import Intake, customers, month_after
+from tests.churn.contract.company import checks, customers, month_after
 
 FIRST = customers()
 SECOND = month_after(FIRST)
 THIRD = month_after(SECOND, 2)
-
-
-@pytest.fixture(scope="module")
-def compare(tmp_path_factory):
-    """The last month's changes, with every month before it taken in."""
-
-    def run(*frames, source="flag", months=None, every=False, **columns):
-        if source == "absence":
-            frames = [frame.drop(columns="churn") for frame in frames]
-        intake, earlier = Intake(tmp_path_factory.mktemp("months"), **columns), []
-        intake.settings = intake.settings.model_copy(update={"outcome": Outcome(source=source)})
-        for step, frame in zip(months or range(len(frames)), frames, strict=True):
-            extract, month = intake(frame), shift("2026-01", step)
-            changes = compare_months(
-                extract, month, earlier, intake.schema, intake.settings.outcome
-            )
-            earlier.append(Earlier(month, extract, changes))
-        return [each.changes for each in earlier] if every else changes
-
-    return run
-
-
-def checks(changes):
-    return [(each.check, each.column) for each in changes.findings]
 
 
 def test_an_ordinary_month_links_and_counts_its_new_leavers(compare):
@@ -85,10 +58,10 @@ def test_a_young_base_may_double_its_tenure_and_its_total(compare):
 
 def test_under_a_third_of_the_rows_is_refused(compare):
     assert checks(compare(FIRST, SECOND.head(499))) == [("too_few_rows", None)]
-    assert not compare(FIRST, SECOND.head(500)).findings
+    assert checks(compare(FIRST, SECOND.head(500))) == [("file_cut", None)]
 
 
-@pytest.mark.parametrize("factor", [100, 60, 1 / 1024, 2.2, 0.01])
+@pytest.mark.parametrize("factor", [100, 60, 1 / 1024, 0.01])
 @pytest.mark.parametrize("column", ["price", "minutes"])
 def test_a_changed_unit_is_refused_with_its_factor(compare, column, factor):
     result = compare(FIRST, SECOND.assign(**{column: SECOND[column] * factor}))
@@ -267,3 +240,40 @@ def test_a_column_that_became_one_value_is_refused(compare):
 def test_a_new_date_of_export_does_not_make_a_file_new(compare):
     result = compare(FIRST.assign(as_of="2026-01-31"), FIRST.assign(as_of="2026-02-28"))
     assert ("sent_again", None) in checks(result)
+
+
+@pytest.mark.parametrize("factor", [150, 7.45, 1 / 12, 1 / 1300])
+@pytest.mark.parametrize("share", [0.03, 0.25, 0.8])
+def test_any_large_factor_for_a_part_of_the_customers_is_refused(compare, factor, share):
+    part = SECOND.index < share * len(SECOND)
+    result = compare(FIRST, SECOND.assign(price=SECOND.price.mask(part, SECOND.price * factor)))
+    assert (checks(result), result.conversions) == ([("units_mixed", "price")], ())
+
+
+@pytest.mark.parametrize("dropped", [[], ["customer_id"]])
+def test_a_regions_unit_shows_in_a_varying_column_and_without_ids(compare, dropped):
+    minutes = SECOND.minutes.mask(SECOND.region == "North", SECOND.minutes * 150)
+    frames = (each.drop(columns=dropped) for each in (FIRST, SECOND.assign(minutes=minutes)))
+    assert checks(compare(*frames)) == [("units_mixed", "minutes")]
+
+
+def test_introductory_prices_and_yearly_bills_are_no_change_of_unit(compare):
+    assert not compare(FIRST.assign(price=FIRST.price.mask(FIRST.index < 200, 1)), SECOND).findings
+
+    def billed(frame):
+        return frame.assign(price=frame.price.mask(frame.tenure % 12 == 0, frame.price * 12))
+
+    assert not compare(billed(FIRST), billed(SECOND)).findings
+
+
+@pytest.mark.parametrize(("column", "factor"), [("minutes", 2.5), ("minutes", 0.1), ("price", 1.5)])
+def test_what_could_be_a_season_or_a_price_is_never_converted(compare, column, factor):
+    result = compare(FIRST, SECOND.assign(**{column: SECOND[column] * factor}))
+    assert (checks(result), result.conversions) == ([("unit_changed", column)], ())
+
+
+def test_a_seasonal_swing_in_lumpy_sales_passes(compare, public_data):
+    sales = pd.read_csv(public_data.parent / "cases/lumpy_sales.csv")
+    frames = [frame.drop(columns="month") for _, frame in sales.groupby("month")]
+    results = compare(*frames, source="absence", every=True)
+    assert [(each.findings, each.conversions) for each in results] == [((), ())] * 4

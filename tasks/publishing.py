@@ -11,9 +11,8 @@ from churn.report.words import description
 from churn.scoring.stored import Scoring
 from churn.summary import MlflowRun, Summary
 from churn.training.stored import StoredModel
-from churn.workspace.digests import content_digest
-from churn.workspace.files import about_to_change, children, load, replacing, write_text
-from churn.workspace.published import publish, sweep
+from churn.workspace.files import about_to_change, load, replacing, write_text
+from churn.workspace.published import edited, keep_edit, publish, staged_digests, sweep
 from churn.workspace.workspace import Workspace
 from tasks.cluster import workers
 from tasks.job import Job
@@ -63,8 +62,10 @@ def write_report(
     for name, image in report.charts.items():
         with replacing(job.build / "charts" / name) as draft:
             draft.write_bytes(image)
-    files = {path.name: content_digest(workspace, path) for path in children(staged)}
-    return summary.model_copy(update={"files": files})
+    # Now, so that the summary can say so. Publishing looks again, for edits made meanwhile.
+    kept = [keep_edit(workspace, job.month, name) for name in edited(workspace, job.month, staged)]
+    files = staged_digests(workspace, job.month, staged)
+    return summary.model_copy(update={"files": files, "warnings": (*summary.warnings, *kept)})
 
 
 @step

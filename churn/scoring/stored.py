@@ -38,7 +38,9 @@ class Scoring(Record):
 
     @classmethod
     def load(cls, workspace: Workspace, build: str) -> "Scoring":
-        return load(workspace.build(build) / "scoring.json", cls)
+        stored = load(workspace.build(build) / "scoring.json", cls)
+        schema = stored.extract_schema.model_copy(update={"exact_ids": workspace.exact_ids})
+        return stored.model_copy(update={"extract_schema": schema})
 
     @property
     def buckets(self) -> list[Bucket]:

@@ -42,7 +42,7 @@ def content_digest(workspace: Workspace, path: UPath, spread: Spread = on_thread
     if info["size"] < _WORTH_REMEMBERING:
         return hashlib.sha256(read(path)).hexdigest()
     memory, now = workspace.state / "digests" / digest_of(path.path), _file_stamp(path, info)
-    then, _, digest = (read_if_there(memory) or b"").decode().partition(" ")
+    then, _, digest = (read_if_there(memory) or b"").decode(errors="replace").partition(" ")
     if then != now:
         starts = range(0, info["size"], _STRETCH)
         stretches = spread(partial(_sha256, path), starts)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from churn.months import shift
+from churn.months import Month, shift
 from churn.outcomes.timeline import Timeline
 from churn.record import digest_of
 from churn.settings import Settings
@@ -11,6 +11,8 @@ from churn.summary import ModelCard
 from churn.workspace.intake import features_digest
 
 Fingerprint = dict[str, str]
+CHAMPION = "the champion"
+_EXTRACT = "the extract of "
 
 
 def fingerprint(timeline: Timeline, settings: Settings) -> Fingerprint:
@@ -23,7 +25,7 @@ def fingerprint(timeline: Timeline, settings: Settings) -> Fingerprint:
     parts = {"the model's settings": digest_of(columns, outcome, settings.training)}
     for month, extract in timeline.extracts.items():
         due = outcome.source == "flag" or shift(month, outcome.horizon) <= timeline.month
-        parts[f"the extract of {month}"] = digest_of(
+        parts[_EXTRACT + month] = digest_of(
             features_digest(extract, schema),
             extract.profile.label_digest if due else None,
             timeline.conversions.get(month),
@@ -41,9 +43,8 @@ def standing(withdrawn: bool, promoted: bool, champion: ModelCard | None) -> Fin
     """A month that promoted no model of its own also depends on the champion before it."""
     if promoted and not withdrawn:
         return {}
-    return {"the champion": champion.build if champion else "none"}
+    return {CHAMPION: champion.build if champion else "none"}
 
 
-def difference(then: Mapping[str, str], now: Mapping[str, str]) -> str | None:
-    changed = [name for name in sorted({*then, *now}) if then.get(name) != now.get(name)]
-    return f"Changed since it was built: {', '.join(changed)}." if changed else None
+def months_read(parts: Mapping[str, str]) -> list[Month]:
+    return [name.removeprefix(_EXTRACT) for name in parts if name.startswith(_EXTRACT)]

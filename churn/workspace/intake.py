@@ -14,8 +14,9 @@ from churn.record import Record, digest_of
 from churn.workspace import log
 from churn.workspace.cancellations import cancellations
 from churn.workspace.doubts import doubts
-from churn.workspace.files import children, load_if_there, save
+from churn.workspace.files import load_if_there, save
 from churn.workspace.incoming import Catalog
+from churn.workspace.layout import MONTH_RECORD, named
 from churn.workspace.workspace import Workspace
 
 
@@ -61,7 +62,14 @@ def intake_of(workspace: Workspace, month: Month) -> Intake:
 
 
 def intake_months(workspace: Workspace) -> list[Month]:
-    return [path.stem for path in children(workspace.state / "intake")]
+    return [path.stem for path in named(workspace.state / "intake", MONTH_RECORD)]
+
+
+def deleted(catalog: Catalog, before: Month) -> dict[Month, Passed]:
+    """What was accepted for the earlier months whose files have since gone."""
+    workspace = catalog.workspace
+    gone = [m for m in intake_months(workspace) if m < before and m not in catalog.files]
+    return {month: passed for month in gone if (passed := intake_of(workspace, month).passed)}
 
 
 def update_intake(workspace: Workspace, month: Month, **fields: Passed | Setback | None) -> None:
@@ -81,7 +89,10 @@ def content_of(extract: Extract, schema: Schema) -> str:
 
 
 def context_of(catalog: Catalog, earlier: Sequence[Earlier]) -> str:
-    before = [content_of(each.extract, catalog.schema) for each in earlier[-1:]]
+    return _context(catalog, [content_of(each.extract, catalog.schema) for each in earlier[-1:]])
+
+
+def _context(catalog: Catalog, before: list[str]) -> str:
     return digest_of(before, catalog.workspace.settings.outcome)
 
 
@@ -121,10 +132,12 @@ def review(catalog: Catalog, month: Month, earlier: Sequence[Earlier]) -> Review
     if passed is None:
         guess = Changes(linked=bool(schema.id and earlier))
         return Review(Earlier(month, extract, guess), settled=False)
-    now = content_of(extract, schema), digest_of(schema), context_of(catalog, earlier)
-    settled = now == (passed.content, passed.schema_digest, passed.context)
-    good = Earlier(month, extract, passed.changes)
-    return Review(good, settled=settled, as_checked=now[0] == passed.content)
+    contexts = [context_of(catalog, earlier)]
+    if not earlier:  # What was found beside a month that has since been deleted still holds.
+        contexts += [_context(catalog, [e.content]) for e in deleted(catalog, month).values()]
+    same = content_of(extract, schema) == passed.content
+    settled = same and digest_of(schema) == passed.schema_digest and passed.context in contexts
+    return Review(Earlier(month, extract, passed.changes), settled=settled, as_checked=same)
 
 
 def _last_good(catalog: Catalog, month: Month, passed: Passed | None) -> Earlier | None:
@@ -164,12 +177,15 @@ def timeline_of(catalog: Catalog, month: Month, good: Sequence[Earlier]) -> Time
     sent = {each: entry for each, entry in log.sent_lists(workspace).items() if each < month}
     cancelled = cancellations(catalog)
     cancelled = cancelled.through(month) if cancelled else None
+    # Deleted months count, so that a workspace that has linked never goes back to snapshots.
+    changes = {m: passed.changes for m, passed in deleted(catalog, month).items()}
+    changes |= {each.month: each.changes for each in known}
     return Timeline(
         month=month,
         schema=catalog.schema,
         outcome=workspace.settings.outcome,
         extracts={each.month: each.extract for each in known},
-        linked=frozenset(each.month for each in known if each.changes.linked),
+        linked=frozenset(m for m, found in changes.items() if found.linked),
         conversions={e.month: e.changes.conversions for e in known if e.changes.conversions},
         cancellations=cancelled,
         doubts=tuple(each for each in doubts(workspace, known, cancelled) if each.due <= month),

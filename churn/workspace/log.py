@@ -8,7 +8,8 @@ from pydantic import Field
 from churn.campaign.records import Plan
 from churn.months import Month
 from churn.record import Record
-from churn.workspace.files import children, load, save
+from churn.workspace.files import load, save
+from churn.workspace.layout import LOG_ENTRY, named
 from churn.workspace.workspace import Workspace
 
 
@@ -57,13 +58,14 @@ Chosen = TypeVar("Chosen", bound=Entry)
 def append(workspace: Workspace, entry: Entry) -> None:
     """Adds an entry. The caller holds the workspace's lock."""
     folder = workspace.state / "log"
-    number = max((int(path.name[:6]) for path in children(folder)), default=0) + 1
+    number = max((int(path.name[:6]) for path in named(folder, LOG_ENTRY)), default=0) + 1
     save(folder / f"{number:06}.{type(entry).__name__}.json", entry)
 
 
 def entries(workspace: Workspace, kind: type[Chosen]) -> list[Chosen]:
     ending = f".{kind.__name__}.json"
-    paths = [path for path in children(workspace.state / "log") if path.name.endswith(ending)]
+    logged = named(workspace.state / "log", LOG_ENTRY)
+    paths = [path for path in logged if path.name.endswith(ending)]
     for path in paths:
         if path.name not in workspace.logged:
             workspace.logged[path.name] = load(path, kind)

@@ -1,11 +1,13 @@
 """The published months, and the champion that follows from them."""
 
+import logging
 from collections.abc import Mapping
+from itertools import count
 
 from pydantic import ValidationError
 from upath import UPath
 
-from churn.errors import UsageError
+from churn.errors import ChurnError, UsageError
 from churn.months import Month
 from churn.record import digest_of
 from churn.settings import Campaign
@@ -13,32 +15,53 @@ from churn.summary import ModelCard, Summary
 from churn.workspace import log
 from churn.workspace.config import overridden
 from churn.workspace.digests import content_digest
-from churn.workspace.files import (
-    children,
-    load_if_there,
-    move,
-    read_if_there,
-    remove,
-    save,
-    write_text,
-)
+from churn.workspace.files import children, copy, move, read_if_there, remove, save, write_text
 from churn.workspace.intake import intake_months, intake_of
+from churn.workspace.layout import BUILD, DIGEST, MONTH, MONTH_RECORD, named
 from churn.workspace.workspace import Workspace
 
-SCORES = "scores.parquet"
+logger = logging.getLogger("churn")
+
+SCORES, SUMMARY = "scores.parquet", "summary.json"
+LISTS = ("targets.csv", "targets.xlsx")
+KEPT = "Somebody changed"
+"""How the warning about an edited file starts."""
 
 
 def summaries(workspace: Workspace) -> dict[Month, Summary]:
-    """Oldest first. A month whose summary is gone or spoilt is not published."""
+    """Oldest first. A month with no summary is not published. A damaged one has a spare copy."""
     found = {}
-    for folder in children(workspace.root / "reports"):
-        try:
-            summary = load_if_there(folder / "summary.json", Summary)
-        except ValidationError:
+    for folder in named(workspace.root / "reports", MONTH):
+        month = folder.name
+        if (data := read_if_there(folder / SUMMARY)) is None:
             continue
-        if summary and summary.month == folder.name:
-            found[summary.month] = summary
+        summary = _parsed(data, month) or _parsed(read_if_there(_spare(workspace, month)), month)
+        if summary is None:
+            raise ChurnError(
+                f"{folder / SUMMARY} is damaged. Restore it from a backup, or delete it and run "
+                f"`churn backfill`, which builds {month} again."
+            )
+        found[month] = summary
     return found
+
+
+def damaged_summaries(workspace: Workspace) -> list[Month]:
+    folders = named(workspace.root / "reports", MONTH)
+    stored = {folder.name: read_if_there(folder / SUMMARY) for folder in folders}
+    return [m for m, data in stored.items() if data is not None and not _parsed(data, m)]
+
+
+def _parsed(data: bytes | None, month: Month) -> Summary | None:
+    try:
+        summary = Summary.model_validate_json(data or b"")
+    except ValidationError:
+        return None
+    return summary if summary.month == month else None
+
+
+def _spare(workspace: Workspace, month: Month) -> UPath:
+    """The summary as the last sweep saw it, which kept all that it rests on."""
+    return workspace.state / "summaries" / f"{month}.json"
 
 
 def summary_of(workspace: Workspace, month: Month | None) -> Summary:
@@ -90,20 +113,78 @@ def place_of(workspace: Workspace, month: Month, name: str) -> UPath:
 
 
 def altered(workspace: Workspace, summary: Summary) -> list[str]:
-    """The month's files that are not as they were published."""
-    places = {name: place_of(workspace, summary.month, name) for name in summary.files}
+    """The month's files that are missing or not as published. A list may be typed into."""
     return [
         name
-        for name, path in places.items()
-        if not path.exists() or content_digest(workspace, path) != summary.files[name]
+        for name, digest in summary.files.items()
+        if not (path := place_of(workspace, summary.month, name)).exists()
+        or (name not in LISTS and content_digest(workspace, path) != digest)
     ]
+
+
+def staged_digests(workspace: Workspace, month: Month, staged: UPath) -> dict[str, str]:
+    """For `Summary.files`. A list that is carried over keeps its digest, so edits still show."""
+    before = summaries(workspace).get(month)
+    digests = {path.name: content_digest(workspace, path) for path in children(staged)}
+    if before and month in log.sent_lists(workspace):
+        same = [n for n in LISTS if _digest_in_place(workspace, month, n) == digests[n]]
+        digests |= {name: before.files[name] for name in same}
+    return digests
+
+
+def edited(workspace: Workspace, month: Month, staged: UPath) -> list[str]:
+    """The files that somebody has changed, and that publishing `staged` would overwrite."""
+    stored = read_if_there(workspace.reports(month) / SUMMARY)
+    spare = read_if_there(_spare(workspace, month))
+    before = _parsed(stored, month) or _parsed(spare, month)
+    ours = before.files if before else {}
+    names = [
+        path.name
+        for path in children(staged)
+        if _digest_in_place(workspace, month, path.name)
+        not in (None, ours.get(path.name), content_digest(workspace, path))
+    ]
+    return [*names, SUMMARY] if stored and spare and stored != spare else names
+
+
+def _digest_in_place(workspace: Workspace, month: Month, name: str) -> str | None:
+    path = place_of(workspace, month, name)
+    return content_digest(workspace, path) if path.exists() else None
+
+
+def keep_edit(workspace: Workspace, month: Month, name: str) -> str:
+    """Copies an edited file to a name of its own in the month's reports, and gives the warning."""
+    source, (stem, suffix) = place_of(workspace, month, name), name.split(".")
+    digest = content_digest(workspace, source)
+    names = (f"{stem}.edited{f'-{n}' if n > 1 else ''}.{suffix}" for n in count(1))
+    kept = next(n for n in names if _digest_in_place(workspace, month, n) in (None, digest))
+    copy(source, workspace.reports(month) / kept)
+    return f"{KEPT} {name} of {month}. That version is kept as reports/{month}/{kept}."
 
 
 def publish(workspace: Workspace, summary: Summary, staged: UPath) -> None:
     """Moves the staged files into place, scores first, and writes the summary last."""
+    for name in edited(workspace, summary.month, staged):
+        logger.warning(keep_edit(workspace, summary.month, name))
     for path in sorted(children(staged), key=lambda path: path.name != SCORES):
         move(path, place_of(workspace, summary.month, path.name))
-    save(workspace.reports(summary.month) / "summary.json", summary)
+    remove(_spare(workspace, summary.month))  # Or the new summary would pass for an edit.
+    save(workspace.reports(summary.month) / SUMMARY, summary)
+
+
+def _keep_spares(workspace: Workspace, published: Mapping[Month, Summary]) -> None:
+    """Restores each damaged summary from its spare copy, and gives each new one a copy."""
+    for month in damaged_summaries(workspace):
+        kept = keep_edit(workspace, month, SUMMARY)
+        logger.warning("%s It could not be read, and is restored.", kept)
+        copy(_spare(workspace, month), workspace.reports(month) / SUMMARY)
+    for path in named(workspace.state / "summaries", MONTH_RECORD):
+        if path.stem not in published:
+            remove(path)
+    for month, summary in published.items():
+        spare = _parsed(read_if_there(_spare(workspace, month)), month)
+        if not spare or spare.mlflow.run_id != summary.mlflow.run_id:
+            copy(workspace.reports(month) / SUMMARY, _spare(workspace, month))
 
 
 def sweep(workspace: Workspace) -> None:
@@ -111,14 +192,16 @@ def sweep(workspace: Workspace) -> None:
     from churn.reading.extract import INDEX
     from churn.scoring.stored import Scoring
 
-    published = summaries(workspace).values()
+    months = summaries(workspace)
+    _keep_spares(workspace, months)
+    published = months.values()
     builds = {n for s in published for n in (s.scoring, s.model.build, s.model.trained)}
     scorings = [Scoring.load(workspace, each.scoring) for each in published]
     extracts = {parsed.folder for each in scorings for parsed in each.extracts.values()}
     intakes = [intake_of(workspace, month).passed for month in intake_months(workspace)]
     extracts |= {passed.parsed.folder for passed in intakes if passed}
-    for folder, needed in (("builds", builds), ("extracts", extracts)):
-        for path in children(workspace.state / folder):
+    for folder, pattern, needed in (("builds", BUILD, builds), ("extracts", DIGEST, extracts)):
+        for path in named(workspace.state / folder, pattern):
             if path.name not in needed:
                 remove(path / INDEX)  # Or a kill could leave half an extract that passes for whole.
                 remove(path)
@@ -128,12 +211,13 @@ def sweep(workspace: Workspace) -> None:
 
 def swept(workspace: Workspace) -> bool:
     """Whether the last run that built or published anything got as far as its sweep."""
-    return read_if_there(workspace.state / "swept") == _work_done(workspace).encode()
+    done = read_if_there(workspace.state / "swept") == _work_done(workspace).encode()
+    return done and not damaged_summaries(workspace)
 
 
 def _work_done(workspace: Workspace) -> str:
     runs = [summary.mlflow.run_id for summary in summaries(workspace).values()]
-    builds = [path.name for path in children(workspace.state / "builds")]
+    builds = [path.name for path in named(workspace.state / "builds", BUILD)]
     return digest_of(runs, builds, sorted(withdrawn(workspace)))
 
 

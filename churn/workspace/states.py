@@ -1,33 +1,18 @@
 """Each month's state, and why."""
 
-from typing import Literal
-
-from pydantic import Field
-
-from churn.errors import NothingToLearn
+from churn.errors import NothingToLearn, UsageError
 from churn.months import Month
 from churn.outcomes.known import training_months, unlearnable
 from churn.outcomes.timeline import Timeline
-from churn.record import Record, digest_of
+from churn.record import digest_of
 from churn.summary import ModelCard, Summary
 from churn.workspace import log
-from churn.workspace.fingerprint import difference, fingerprint, standing
+from churn.workspace.fingerprint import CHAMPION, fingerprint, standing
 from churn.workspace.incoming import Catalog
 from churn.workspace.intake import Review, good_ones, intake_months, intake_of, reviews, timeline_of
 from churn.workspace.published import altered, champion_for, champions, summaries, withdrawn
+from churn.workspace.staleness import MonthState, missing_extracts, why_stale
 from churn.workspace.workspace import Workspace
-
-State = Literal["published", "stale", "pending", "refused", "skipped"]
-
-
-class MonthState(Record):
-    month: Month
-    state: State
-    reason: str | None = None
-    due: bool = Field(False, exclude=True)
-    """Whether a backfill has work to do on it."""
-    training: bool = Field(True, exclude=True)
-    """Whether building it again trains a model."""
 
 
 def month_states(
@@ -42,9 +27,17 @@ def month_states(
     states = []
     for month in [only] if only else sorted({*catalog.files, *tried}):
         summary, review = published.get(month), reviewed.get(month)
+        gone = missing_extracts(summary, catalog.files) if summary else []
         if review and review.refusal:
-            due = not review.settled
-            states.append(MonthState(month=month, state="refused", reason=review.refusal, due=due))
+            due, why = not review.settled, review.refusal
+            states.append(
+                MonthState(month=month, state="refused", reason=why, due=due, sealed=bool(gone))
+            )
+        elif summary and gone:
+            reason = _sealed(gone)
+            if summary.model.month in withdrawn(workspace):
+                reason += " The model that scored it has been rolled back."
+            states.append(MonthState(month=month, state="published", reason=reason, sealed=True))
         elif review:
             timeline = timeline_of(catalog, month, good_ones(reviewed))
             built = _built(workspace, summary, timeline, models) if summary else None
@@ -53,8 +46,7 @@ def month_states(
             pending = MonthState(month=month, state="pending", reason=_NEW, due=True)
             states.append(blocked or built or pending)
         elif summary:
-            reason = "Its extract is gone from incoming/, so later months no longer learn from it."
-            states.append(MonthState(month=month, state="published", reason=reason))
+            states.append(MonthState(month=month, state="published"))
         elif month in catalog.files:
             states.append(MonthState(month=month, state="pending", reason=_NEW, due=True))
         elif refused := intake_of(workspace, month).refused:
@@ -65,6 +57,21 @@ def month_states(
 _NEW = "It has not been built."
 
 
+def _sealed(gone: list[Month]) -> str:
+    return f"It is sealed, as incoming/ no longer has the extract of {', '.join(gone)}."
+
+
+def require_unsealed(catalog: Catalog, month: Month) -> None:
+    """For a run of one month, whose own extract may be the file that it was given."""
+    summary = summaries(catalog.workspace).get(month)
+    present = [*catalog.files, *([month] if catalog.given else [])]
+    if summary and (gone := missing_extracts(summary, present)):
+        raise UsageError(
+            f"{month} is not built again. {_sealed(gone)} Put that back or, to build the month "
+            f"from the extracts that remain, delete reports/{month}/summary.json."
+        )
+
+
 def _built(
     workspace: Workspace, summary: Summary, timeline: Timeline, models: dict[Month, ModelCard]
 ) -> MonthState:
@@ -72,19 +79,15 @@ def _built(
     champion = champion_for(models, month, training=model.verdict is not None)
     now = fingerprint(timeline, workspace.settings)
     now |= standing(month in withdrawn(workspace), model.promoted, champion)
-    reason = difference(summary.fingerprint, now)
     sent = log.sent_lists(workspace).get(month)
-    if not reason and sent and sent.proposal != summary.proposal:
-        reason = "The list that was sent is an earlier one than the list that is published."
-    if not reason and (files := altered(workspace, summary)):
-        reason = f"Not as published: {', '.join(files)}."
-    state: State = "stale" if reason else "published"
+    reason = why_stale(summary, now, sent.proposal if sent else None, altered(workspace, summary))
     return MonthState(
         month=month,
-        state=state,
+        state="stale" if reason else "published",
         reason=reason,
         due=bool(reason),
         training=_trains(summary, timeline),
+        champion_since=(champion.month if champion else "") if CHAMPION in now else None,
     )
 
 

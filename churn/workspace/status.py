@@ -9,15 +9,14 @@ from upath import UPath
 from churn.campaign.records import Accuracy, Effect
 from churn.errors import UsageError
 from churn.ledger.results import Ledger, ledger
-from churn.months import Month, MonthRange, shift
+from churn.months import Month, shift
 from churn.record import Interval, Record
-from churn.warehouse.pulled import months_to_pull
 from churn.workspace.incoming import Catalog, data_files
-from churn.workspace.intake import checked_ones, intake_months, intake_of, reviews, timeline_of
-from churn.workspace.lock import locked
-from churn.workspace.published import champions, summaries, swept
+from churn.workspace.intake import checked_ones, intake_months, intake_of, timeline_of
+from churn.workspace.published import champions, damaged_summaries, summaries
 from churn.workspace.setup import NoExtract, set_up
-from churn.workspace.states import MonthState, month_states
+from churn.workspace.staleness import MonthState
+from churn.workspace.states import month_states
 from churn.workspace.workspace import Workspace
 
 
@@ -62,11 +61,16 @@ def status_of(catalog: Catalog, read_through: Month | None = None) -> Status:
         f"Never recorded as sent: the list of {', '.join(unsent)}. If one went out, run "
         "`churn sent MONTH`, or its offers will mislead the model."
     )
+    damaged = (
+        f"reports/{month}/summary.json is damaged, so its spare copy is used. `churn backfill` "
+        "restores it."
+        for month in damaged_summaries(catalog.workspace)
+    )
     return Status(
         champion=models[max(models)].version if models else None,
         months=tuple(months),
         pooled=results.pooled,
-        warnings=(advice,) if unsent else (),
+        warnings=(*damaged, *([advice] if unsent else [])),
     )
 
 
@@ -88,7 +92,7 @@ def current(workspace: Workspace) -> Status:
             )
         return Status()
     try:
-        with _reading(workspace) as catalog:
+        with reading(workspace) as catalog:
             return status_of(catalog)
     except NoExtract:
         refusals = {
@@ -103,41 +107,8 @@ def current(workspace: Workspace) -> Status:
         )
 
 
-def preview(workspace: Workspace, wanted: MonthRange, force: bool) -> Status:
-    """What a backfill would build, and why."""
-    pulls, months, status = months_to_pull(workspace, wanted, force), [], Status()
-    if not pulls or data_files(workspace.incoming):
-        with _reading(workspace) as catalog:
-            months = wanted.among(catalog.files)
-            status = status_of(catalog, max(catalog.files, default=None))
-    pulled = "It would be pulled with source.query, and built if it has rows."
-    entries = {each.month: each for each in status.months}
-    entries |= {m: MonthStatus(month=m, state="pending", reason=pulled, due=True) for m in pulls}
-    status = status.model_copy(update={"months": tuple(entries[m] for m in sorted(entries))})
-    months += pulls
-    states = ("pending", "stale", "published") if force else ("pending", "stale")
-    due = [each.month for each in status.months if each.month in months and each.state in states]
-    return status.model_copy(update={"would_build": tuple(due)})
-
-
-def up_to_date(workspace: Workspace, wanted: MonthRange) -> Status | None:
-    """What a backfill would give, if it has nothing to pull, check, build, refuse, tidy or post."""
-    settings = workspace.settings
-    # With a cluster, it is not for this machine to read a new extract.
-    if settings.schedule.webhook or settings.cluster.address or not swept(workspace):
-        return None
-    with locked(workspace, "a backfill"), _reading(workspace) as catalog:
-        months = wanted.among(catalog.files)
-        if months_to_pull(workspace, wanted) or not {*months} <= {*intake_months(workspace)}:
-            return None
-        checked = all(each.settled for each in reviews(catalog, max(months, default="")).values())
-        status = status_of(catalog)
-    due = [m for m in status.months if m.month in months and (m.due or m.state == "refused")]
-    return status.model_copy(update={"built": ()}) if checked and not due else None
-
-
 @contextmanager
-def _reading(workspace: Workspace) -> Iterator[Catalog]:
+def reading(workspace: Workspace) -> Iterator[Catalog]:
     """Looking at a folder does not make it a workspace."""
     setup = set_up(workspace)
     with tempfile.TemporaryDirectory() as folder:

@@ -4,6 +4,7 @@ import os
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -15,16 +16,14 @@ from churn.settings import Settings
 from churn.spelling import name_key
 from churn.workspace.config import parse_settings
 from churn.workspace.files import children, load_if_there, read, read_if_there, save
+from churn.workspace.layout import LOG_ENTRY, named
+from churn.workspace.migrations import FORMAT, Identity, has_exact_ids, migrate
 from churn.workspace.store import open_store
 
-FORMAT = 1
 _CONFIG = "churn.toml"
-
-
-class Identity(BaseModel):
-    format: int
-    id: str
-    """Tells this workspace's runs from others' on a shared MLflow server."""
+_INPUTS = ("expectations", "cancellations", "incoming")
+_COMPARED_BYTES = 2**24
+"""A larger file is compared with the store's by its size, as every command compares them."""
 
 
 @dataclass(frozen=True)
@@ -65,10 +64,10 @@ class Workspace:
         return workspace
 
     def _check_nothing_is_left_behind(self) -> None:
-        """A list would otherwise hold people who have opted out, or have just had an offer."""
+        """A run would otherwise miss opt-outs, sent lists, edited checks, leavers or extracts."""
         here = UPath(self.folder)
-        opt_outs = [part for each in do_not_contact(here) for part in children(each) or [each]]
-        for file in (*opt_outs, *children(here / "state" / "log")[-1:]):
+        newest_entry = named(here / "state" / "log", LOG_ENTRY)[-1:]
+        for file in _files_in([*do_not_contact(here), *newest_entry, *(here / n for n in _INPUTS)]):
             if self._only_here(file):
                 raise UsageError(
                     f"{file} would be passed over, as storage.url does not hold the same. Move "
@@ -77,7 +76,11 @@ class Workspace:
 
     def _only_here(self, file: UPath) -> bool:
         stored = self.root / Path(file.path).relative_to(self.folder).as_posix()
-        return file.is_file() and read_if_there(stored) != read(file)
+        if not file.is_file():
+            return False
+        if (size := file.stat().st_size) > _COMPARED_BYTES:
+            return not stored.exists() or stored.stat().st_size != size
+        return read_if_there(stored) != read(file)
 
     @property
     def for_workers(self) -> Path:
@@ -91,12 +94,19 @@ class Workspace:
     def identity(self) -> Identity | None:
         return load_if_there(self.state / "format.json", Identity)
 
+    @cached_property
+    def exact_ids(self) -> bool:
+        """For `Schema.exact_ids`. It needs no migration, and so no right to write."""
+        identity = self.identity()
+        return identity is not None and has_exact_ids(self.root, identity)
+
     def create(self) -> Identity:
+        """Makes it a workspace of today's format. The caller holds the lock."""
         identity = self.identity()
         if identity is None:
             identity = Identity(format=FORMAT, id=uuid.uuid4().hex)
             save(self.state / "format.json", identity)
-        return identity
+        return migrate(self.root, identity)
 
     @property
     def incoming(self) -> UPath:
@@ -131,13 +141,17 @@ def do_not_contact(folder: UPath) -> list[UPath]:
     return [each for each in children(folder) if name_key(each.stem) == "donotcontact"]
 
 
-def _folder_of(named: Path) -> Path:
-    if named.name == _CONFIG and not named.exists():
+def _files_in(paths: Sequence[UPath]) -> list[UPath]:
+    return [file for path in paths for file in _files_in(children(path)) or [path]]
+
+
+def _folder_of(given: Path) -> Path:
+    if given.name == _CONFIG and not given.exists():
         raise UsageError(
-            f"This machine has no {named}, whose settings the run needs. Give it that folder, or "
+            f"This machine has no {given}, whose settings the run needs. Give it that folder, or "
             "move the file to storage.url and deploy again."
         )
-    folder = (named.parent if named.name == _CONFIG else named).resolve()
+    folder = (given.parent if given.name == _CONFIG else given).resolve()
     if folder.is_file():
         raise UsageError(f"The workspace {folder} is a file. Give a folder to --workspace.")
     return folder

@@ -75,7 +75,7 @@ def backfill(
 ) -> Shown:
     """Build the months that are missing or stale."""
     from churn.months import MonthRange
-    from churn.workspace.status import preview, up_to_date
+    from churn.workspace.backfill import preview, up_to_date
     from flows.cli.texts import status_text
 
     wanted, workspace = MonthRange.parse(start, end), options.open()

@@ -102,7 +102,7 @@ def _month_row(month: MonthStatus) -> list[str]:
     accuracy = month.accuracy
     return [
         month.month,
-        month.state,
+        f"{month.state}, sealed" if month.sealed else month.state,
         month.model_version or "",
         _number(month.targets, ","),
         ("yes" if month.sent else "no") if month.targets else "",

@@ -4,6 +4,7 @@ import signal
 import numpy as np
 import pandas as pd
 import pytest
+from upath import UPath
 
 from churn.workspace import published
 from churn.workspace.files import remove
@@ -56,7 +57,131 @@ def test_a_setting_of_the_model_or_an_altered_file_makes_a_month_stale(backfille
     assert {each["state"] for each in ignoring["months"]} == {"stale"}
     backfilled.report("2025-02", "deciles.csv").write_text("edited")
     assert list(backfilled.states().values()) == ["published", "stale", "published"]
-    assert backfilled("backfill")["built"] == ["2025-02"]
+    done = backfilled("backfill")
+    assert done["built"] == ["2025-02"]
+    assert "kept as reports/2025-02/deciles.edited.csv" in done["warnings"][-1]
+    assert backfilled.report("2025-02", "deciles.edited.csv").read_text() == "edited"
+
+
+def test_callers_notes_force_no_training_and_outlast_every_new_list(backfilled):
+    def note(text):
+        return rewrite(targets, lambda frame: frame.assign(notes=text)).read_bytes()
+
+    def kept():
+        return {path.name: path.read_bytes() for path in targets.parent.glob("*.edited*")}
+
+    targets = backfilled.report("2025-03", "targets.csv")
+    first = note("call back")
+    assert backfilled("backfill")["built"] == []
+    assert "targets.edited.csv" in backfilled("plan")["warnings"][-1]
+    second = note("moved house")
+    backfilled("plan")
+    assert kept() == {"targets.edited.csv": first, "targets.edited-2.csv": second}
+
+    backfilled("sent", "2025-03")
+    third = note("stays")
+    assert backfilled("backfill")["built"] == []
+    backfilled("score")
+    assert targets.read_bytes() == third
+    backfilled.report("2025-03", "summary.json").unlink()
+    assert backfilled("backfill")["built"] == ["2025-03"]
+    assert set(kept().values()) == {first, second, third}
+
+
+def sealed(status):
+    return [each["month"] for each in status["months"] if each["sealed"]]
+
+
+def test_months_whose_extracts_are_deleted_are_sealed_and_the_next_goes_on(backfilled, months):
+    backfilled("sent", "2025-02")
+    contacted = set(read(backfilled.report("2025-02", "targets.csv"))["customer_id"])
+    assert sealed(backfilled("status")) == []
+    (backfilled.folder / "incoming/2025-01.csv").unlink()
+    before = published_files(backfilled)
+    assert backfilled("backfill", "--dry-run", "--force")["would_build"] == []
+    for done in (backfilled("backfill"), backfilled("backfill", "--force")):
+        assert (done["built"], sealed(done)) == ([], ["2025-01", "2025-02", "2025-03"])
+        assert {each["state"] for each in done["months"]} == {"published"}
+    assert published_files(backfilled) == before
+    for month in ("2025-01", "2025-03"):
+        risks = backfilled.scores(month)["churn_probability"]
+        explained = backfilled("explain", risks.idxmax(), "--month", month)
+        assert explained["churn_probability"] == pytest.approx(risks.max())
+    assert backfilled("plan", "--set", "campaign.max_contacts=5")["campaign"]["targets"] == 5
+    assert backfilled("sent", "2025-03")["contacted"] == 5
+
+    assert backfilled("run", months["2025-04"])["evaluation"]["kind"] == "out_of_time"
+    assert not contacted & set(read(backfilled.report("2025-04", "targets.csv"))["customer_id"])
+    assert sealed(backfilled("status")) == ["2025-01", "2025-02", "2025-03"]
+    shutil.copy(months["2025-01"], backfilled.folder / "incoming")
+    status = backfilled("status")
+    assert sealed(status) == []
+    assert "the extract of 2025-01" in status["months"][-1]["reason"]
+
+
+def test_with_every_earlier_extract_deleted_a_month_is_no_snapshot(backfilled, months):
+    shutil.rmtree(backfilled.folder / "incoming")
+    assert backfilled("rollback")["champion"] == "2"
+    assert backfilled("backfill")["built"] == []
+    assert backfilled("run", months["2025-04"])["state"] == "skipped"
+    assert backfilled("score")["model"]["version"] == "2"
+
+
+def test_a_damaged_summary_costs_no_model_and_is_restored(backfilled):
+    summary = backfilled.report("2025-03", "summary.json")
+    whole, builds = summary.read_bytes(), {*(backfilled.folder / "state/builds").iterdir()}
+    summary.write_bytes(whole[:100])
+    status = backfilled("status")
+    assert status["champion"] == "3"
+    assert "reports/2025-03/summary.json is damaged" in status["warnings"][0]
+    assert backfilled("backfill")["built"] == []
+    assert summary.read_bytes() == whole
+
+    shutil.rmtree(backfilled.folder / "state/summaries")
+    summary.write_bytes(b"\xff")
+    for command in ("status", "backfill", "run", "rollback"):
+        assert f"{summary} is damaged" in backfilled.fails(1, command)
+    assert {*(backfilled.folder / "state/builds").iterdir()} == builds
+    assert (champion_of(backfilled)[0], len(current_runs(backfilled))) == ("3", 3)
+
+
+def test_stray_files_among_the_products_own_are_neither_read_nor_deleted(backfilled):
+    backfilled("sent", "2025-02")
+    expected = backfilled("status")
+    folders = [backfilled.folder / name for name in ("state", "reports")]
+    folders += [path for each in folders for path in each.rglob("*") if path.is_dir()]
+    names = ".DS_Store", "notes.txt", "000001 (conflicted copy).Sent.json", "2025-02 (copy).json"
+    strays = [folder / name for folder in folders for name in names]
+    for path in strays:
+        path.write_text("not ours")
+    assert backfilled("status") == expected
+    backfilled("sent", "2025-03")
+    assert backfilled("backfill")["built"] == ["2025-03"]
+    swept = ("state/builds/2025-03-", "state/drafts/")
+    assert all(path.exists() for path in strays if not any(each in str(path) for each in swept))
+
+
+def test_a_forced_backfill_reads_the_files_afresh(backfilled, monkeypatch):
+    """A release whose reader is mended sees other values in the same bytes."""
+    from churn.reading import ingest
+
+    def mended(path, *others):
+        return unmended(UPath(rewrite(path.path, correct, backfilled.folder / path.name)), *others)
+
+    unmended = ingest.ingest
+    monkeypatch.setattr(ingest, "ingest", mended)
+    assert backfilled("backfill")["built"] == []
+    before = backfilled.summary("2025-02")["fingerprint"]
+    assert backfilled("backfill", "2025-02", "2025-02", "--force")["built"] == ["2025-02"]
+    assert backfilled.summary("2025-02")["fingerprint"] != before
+    assert list(backfilled.states().values()) == ["published", "published", "stale"]
+
+
+def test_the_dry_run_names_a_month_whose_champion_is_built_again(backfilled, months):
+    backfilled("score", months["2025-04"])
+    backfilled.report("2025-03", "report.html").unlink()
+    assert backfilled("backfill", "--dry-run")["would_build"] == ["2025-03", "2025-04"]
+    assert backfilled("backfill")["built"] == ["2025-03", "2025-04"]
 
 
 def test_a_rollback_outlasts_backfills(backfilled, months):
@@ -124,9 +249,16 @@ def test_a_moved_workspace_keeps_working(backfilled, months, tmp_path):
     assert moved("explain", moved.scores("2025-03").index[0])["model_version"] == "3"
 
 
+def all_files(churn):
+    return {path: path.read_bytes() for path in churn.folder.rglob("*") if path.is_file()}
+
+
 def test_a_later_format_is_not_touched(backfilled):
     (backfilled.folder / "state/format.json").write_text('{"format": 99, "id": "x"}')
-    assert "Upgrade" in backfilled.fails(2, "backfill")
+    before = all_files(backfilled)
+    for command in (["backfill"], ["run"], ["sent", "2025-03"], ["rollback"], ["status"]):
+        assert "Upgrade" in backfilled.fails(2, *command)
+    assert all_files(backfilled) == before
 
 
 def test_after_a_kill_the_waiting_run_takes_over_and_nothing_is_lost(backfilled, months):

@@ -1,10 +1,16 @@
 """A workspace that the first release stored opens whole."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from churn.workspace import migrations
+from churn.workspace.lock import locked
+from churn.workspace.workspace import Workspace
 from tests.journeys.conftest import champion_of, published_files, read
+from tests.journeys.elsewhere import InBucket, object_store
 from tests.released import Released
 
 
@@ -58,3 +64,44 @@ def test_a_released_workspace_opens_whole_and_goes_on(released):
     contacted = {*read(targets)["customer_id"]}
     assert not contacted & {*read(released.report("2025-05", "targets.csv"))["customer_id"]}
     assert set(released.states().values()) == {"published"}
+
+
+@pytest.fixture
+def floats(cache, tmp_path):
+    return Released(cache, "floats", tmp_path / "floats")
+
+
+def stored_format(workspace):
+    return json.loads((workspace.state / "format.json").read_text())
+
+
+def test_a_migration_that_is_cut_off_is_repeated_and_a_reader_needs_none(floats, monkeypatch):
+    def cut_off(*arguments):
+        raise SystemError
+
+    workspace = Workspace.open(floats.folder)
+    before = stored_format(workspace)
+    with monkeypatch.context() as patch, pytest.raises(SystemError):
+        patch.setattr(migrations, "save", cut_off)
+        floats("backfill")
+    assert_status_as_it_was(floats)
+    assert workspace.exact_ids
+    assert stored_format(workspace) == before
+    assert floats("backfill", "2025-02")["built"] == []
+    assert stored_format(workspace) == before | {"format": 2, "exact_ids": True}
+    assert_status_as_it_was(floats)
+
+
+def test_a_workspace_in_a_bucket_is_migrated(released, floats, tmp_path):
+    with object_store():
+        for churn, exact in ((released, False), (floats, True)):
+            bucket = InBucket(tmp_path / "empty", like=churn)
+            for name in ("incoming", "expectations", "reports", "scores", "state"):
+                bucket.root.fs.put(
+                    f"{churn.folder / name}/", f"{bucket.root.path}/{name}", recursive=True
+                )
+            with locked(bucket.open(), "a run"):
+                assert stored_format(bucket.open())["format"] == 2
+            assert bucket.open().exact_ids == exact
+            bucket.status_then = churn.status_then
+            assert_status_as_it_was(bucket)

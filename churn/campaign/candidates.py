@@ -105,5 +105,6 @@ class Candidates:
             risk, value = (column.to_numpy() for column in batch.columns)
             totals = totals[:, -1:] + np.cumsum([risk, risk * value], axis=1)
             for depth in depths[(depths > before) & (depths <= before + len(risk))]:
-                yield int(depth), *totals[:, depth - before - 1]
+                leavers, at_risk = totals[:, depth - before - 1]
+                yield int(depth), leavers, at_risk
             before += len(risk)

@@ -3,7 +3,6 @@
 The highest score comes first, and a hash of the id breaks ties.
 """
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -13,11 +12,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from churn.buckets import cores
 from churn.chance import Keys, draw
+from churn.database import temporary_database
 
 Floats = NDArray[np.float64]
-_MEMORY = "600MB"
 
 
 def tie_breaks(keys: Keys) -> Floats:
@@ -28,13 +26,11 @@ def tie_breaks(keys: Keys) -> Floats:
 def loaded(tables: Iterator[pa.Table]) -> Iterator[duckdb.DuckDBPyConnection]:
     """A temporary database whose table `customers` holds these rows."""
     first = next(tables)
-    with tempfile.TemporaryDirectory() as folder:
-        config = {"memory_limit": _MEMORY, "temp_directory": folder, "threads": str(cores())}
-        with duckdb.connect(config=config) as database:
-            database.from_arrow(first[:0]).create("customers")
-            for table in chain([first], tables):
-                database.from_arrow(table).insert_into("customers")
-            yield database
+    with temporary_database() as database:
+        database.from_arrow(first[:0]).create("customers")
+        for table in chain([first], tables):
+            database.from_arrow(table).insert_into("customers")
+        yield database
 
 
 def batches(database: duckdb.DuckDBPyConnection, query: str) -> pa.RecordBatchReader:

@@ -1,6 +1,9 @@
 """The kernels work on blocks of rows, in loops of fixed length that LLVM turns into SIMD."""
 
+import hashlib
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -11,17 +14,24 @@ BLOCK = 512
 """Long enough to hide the start of a loop, short enough for a tree to stay in the first cache."""
 
 _CACHE_LINE = 64
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
     """Compiles at the first call, once for an installation, and lets other threads run."""
-    return cast(Function, numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True)(function))
+    # Numba names a cache after its function, and watches only that function's file. A kernel also
+    # holds functions and constants from the package's other files, so its name covers them all.
+    function.__qualname__ += f"_{hashlib.sha256(_SOURCES).hexdigest()[:12]}"
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True)(function)
+    with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
+        compiled.enable_caching()
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:
-    """A part of a kernel. Keep it in the kernel's file: numba's cache watches no other."""
+    """A part of a kernel."""
     return cast(Function, numba.njit(inline="always")(function))
 
 

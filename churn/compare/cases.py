@@ -32,7 +32,7 @@ class Input:
 
 @dataclass(frozen=True)
 class Cases:
-    """In the order of their hashed keys, so that the first rows are a random sample."""
+    """In the order of their people's keys, so that the first rows are a random sample."""
 
     examples: Examples
     inputs: tuple[Input, ...]
@@ -65,7 +65,7 @@ class Cases:
         return self.take(np.arange(len(self))[:most])
 
     def heldout(self, probability: Floats) -> Heldout:
-        return Heldout(probability, self.left, self.examples.stands_for, self.examples.keys)
+        return Heldout(probability, self.left, self.examples.stands_for, self.examples.people)
 
 
 def cases_of(timeline: Timeline, settings: Settings, folds: int = FOLDS) -> Cases:
@@ -73,12 +73,12 @@ def cases_of(timeline: Timeline, settings: Settings, folds: int = FOLDS) -> Case
     most = min(settings.training.max_rows, MOST_ROWS)
     training = settings.training.model_copy(update={"max_rows": most})
     rows = gather(timeline, settings.model_copy(update={"training": training}), on_threads)
-    keys = rows.examples.keys
-    examples = rows.examples.take(np.lexsort((rows.examples.left, -rows.ages, keys)))
+    keys, people = rows.examples.keys, rows.examples.people
+    examples = rows.examples.take(np.lexsort((rows.examples.left, -rows.ages, keys, people)))
     return Cases(
         examples=examples,
         inputs=tuple(_input(rows.pipeline, name) for name in examples.inputs),
-        folds=deal(examples.keys, examples.left, folds),
+        folds=deal(examples.people, examples.left, folds),
         months=len(rows.months),
         snapshot=timeline.snapshot,
         excluded=rows.excluded,
@@ -87,7 +87,7 @@ def cases_of(timeline: Timeline, settings: Settings, folds: int = FOLDS) -> Case
 
 
 def deal(keys: Keys, left: Flags, folds: int = FOLDS) -> NDArray[np.intp]:
-    """Each row's fold. Customers are dealt out like cards, leavers first, with all their rows."""
+    """Each row's fold. People are dealt out like cards, leavers first, with all their rows."""
     customers, owner = np.unique(keys, return_inverse=True)
     if len(customers) < folds:
         raise UsageError(

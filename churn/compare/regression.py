@@ -81,7 +81,8 @@ def regress(cases: Cases) -> Regression:
     cases = cases.sample(MOST_ROWS)
     encoding = TermEncoder(cases.categorical).fit(cases.matrix())
     terms = encoding.transform(cases.matrix())
-    logit = Logit(terms, cases.left, cases.examples.keys if cases.months > 1 else None)
+    repeated = cases.months > 1 or cases.examples.accounts is not None
+    logit = Logit(terms, cases.left, cases.examples.people if repeated else None)
     found = deviances(logit, terms, cases.left, cases.folds)
     odds = sorted(_odds(logit, encoding, cases), key=lambda each: 2 if each.p is None else each.p)
     return found.model_copy(update={"odds": tuple(odds)})

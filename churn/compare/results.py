@@ -50,7 +50,7 @@ def measures(rows: Heldout, called: Flags, economics: Economics) -> dict[str, fl
 
 
 def intervals(rows: Heldout, called: Flags, economics: Economics) -> dict[str, Interval]:
-    """From the standard error of a bootstrap, which draws customers with all their rows."""
+    """From the standard error of a bootstrap, which draws people with all their rows."""
     customers, owner = np.unique(rows.keys, return_inverse=True)
     random, resampled = np.random.default_rng(0), []
     for _ in range(_RESAMPLES):
@@ -66,10 +66,10 @@ def intervals(rows: Heldout, called: Flags, economics: Economics) -> dict[str, I
 
 
 def gap(cases: Cases, worse_by: Floats, against: str, total: bool = False) -> Gap:
-    """The mean or the `total` of each row's shortfall. A customer's rows count as one draw."""
+    """The mean or the `total` of each row's shortfall. A person's rows count as one draw."""
     weight = cases.examples.stands_for
     mean = float(np.average(worse_by, weights=weight))
-    owner = np.unique(cases.examples.keys, return_inverse=True)[1]
+    owner = np.unique(cases.examples.people, return_inverse=True)[1]
     reach = Z95 * np.linalg.norm(np.bincount(owner, weight * (worse_by - mean))) / weight.sum()
     low, middle, high = (mean + reach * np.array([-1, 0, 1])) * (weight.sum() if total else 1)
     return Gap(

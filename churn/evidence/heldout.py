@@ -19,6 +19,7 @@ class Heldout:
     stands_for: Floats
     """How many customers a row counts as: over 1 for a control who stands in for targets."""
     keys: Keys
+    """A person's rows share a key, so that intervals and bootstraps count them as one draw."""
 
     def __len__(self) -> int:
         return len(self.left)

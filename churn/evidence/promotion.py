@@ -15,7 +15,7 @@ NEW, CHAMPION = "New model", "Standing champion"
 BASE_RATE, PLAIN = "Same risk for everyone", "Untuned model"
 
 RESAMPLES = 1000
-# Customers are resampled in hashed blocks: as valid as one by one, and as quick at any size.
+# People are resampled in hashed blocks: as valid as one by one, and as quick at any size.
 BLOCKS = 1000
 ROUNDING = 1e-7
 

@@ -6,7 +6,7 @@ having been written after the outcome: near-perfect agreement, or groups with no
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,8 @@ from numpy.typing import NDArray
 from churn import buckets
 from churn.chance import draw
 from churn.contract.columns import Mask, Numbers, categories_of, numbers_of, ranks_of
+from churn.features.pairs import find_pair_leaks, pair_sample
+from churn.features.panel import in_groups
 from churn.reading.extract import Extract
 from churn.reading.schema import KEY, LEFT, LINE, Schema
 from churn.spelling import name_key
@@ -82,7 +84,7 @@ class _Sample:
 def find_leaks(
     table: pa.Table, left: Mask, columns: Sequence[str], label: str | None, snapshot: bool
 ) -> dict[str, str]:
-    """The columns to leave out, each with the reason in plain words.
+    """The columns that give the outcome away alone, each with the reason in plain words.
 
     Outside a snapshot the features should predate the outcome, so it takes more to drop one.
     """
@@ -104,12 +106,38 @@ def find_leaks(
     return {name: reason for name, reason in reasons.items() if reason}
 
 
+def all_leaks(
+    read: Callable[[list[str]], pa.Table],
+    left: Mask,
+    columns: Sequence[str],
+    label: str | None,
+    snapshot: bool,
+    newest: int = 0,
+) -> dict[str, str]:
+    """Leaks of one column and of several. `read` gives `KEY` and the columns that it is asked for.
+
+    Pairs are judged from row `newest` on, as a date and a tenure agree only within one month.
+    """
+    rows = newest + pair_sample(read([])[KEY].to_numpy()[newest:], left[newest:])
+    leaks: dict[str, str] = {}
+    others: dict[str, pa.ChunkedArray] = {}
+    for some in in_groups(columns):
+        table = read([LINE, *some])
+        leaks |= find_leaks(table, left, some, label, snapshot)
+        others |= {name: table[name].take(rows) for name in some if name not in leaks}
+    return leaks | find_pair_leaks(pa.table(others), left[rows], snapshot)
+
+
 def leaks_in(extract: Extract, schema: Schema, rows: int, snapshot: bool) -> dict[str, str]:
     """The leaks among an extract's features, judged by its own label on about `rows` rows."""
-    table = extract.read([LINE, LEFT, *schema.features], buckets.sample(rows, extract.profile.rows))
-    known = table.filter(table[LEFT].is_valid())
-    left = known[LEFT].to_numpy().astype(bool)
-    return find_leaks(known, left, schema.features, schema.label, snapshot)
+    bucket = buckets.sample(rows, extract.profile.rows)
+    labels = extract.read([LEFT], bucket)[LEFT]
+    left = labels.drop_null().to_numpy().astype(bool)
+
+    def read(columns: list[str]) -> pa.Table:
+        return extract.read(columns, bucket).filter(labels.is_valid())
+
+    return all_leaks(read, left, schema.features, schema.label, snapshot)
 
 
 def _why(name: str, column: pa.ChunkedArray, sample: _Sample) -> str | None:

@@ -47,6 +47,11 @@ def recent(month: Month, count: int) -> list[Month]:
     return [shift(month, -step - 1) for step in range(count)]
 
 
+def in_groups(columns: Sequence[str]) -> list[list[str]]:
+    """A wide file is read a few columns at a time, as typed tables outweigh the inputs."""
+    return [list(columns[start : start + 24]) for start in range(0, len(columns), 24)]
+
+
 def load_panel(
     timeline: Timeline,
     month: Month,

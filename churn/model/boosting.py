@@ -8,7 +8,7 @@ import lightgbm as lgb
 import numpy as np
 from numpy.typing import NDArray
 
-from churn.chance import FOLDS, fold_of
+from churn.chance import FOLDS
 from churn.model.calibration import Floats
 from churn.model.constructed import Feature, values_of
 from churn.model.curves import fit_curves
@@ -54,7 +54,7 @@ class Table:
         """`features` are those of each fold's model. Folds that agree on them share their bins."""
         self.sample, self.features = sample, features
         self.examples = sample.examples
-        self.folds = fold_of(self.examples.keys)
+        self.folds = self.examples.folds
         self.first_fold = next(iter(features))
         self._lock = threading.Lock()
         self._wholes: dict[tuple[Feature, ...], lgb.Dataset] = {}

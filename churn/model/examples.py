@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from churn.chance import Keys
+from churn.chance import Keys, fold_of
 
 Values = NDArray[np.float32]
 Inputs = Mapping[str, Values]
@@ -22,11 +22,22 @@ class Examples:
     """The inputs that are an extract's own numbers, named by their `name_key`."""
     left: NDArray[np.bool_]
     keys: Keys
-    """A customer's rows from several months share a key, and so a fold."""
+    """A customer's rows from several months share a key."""
     weight: NDArray[np.float64]
     """Each row's say in fitting: 1 for the newest month, less for older ones."""
     stands_for: NDArray[np.float64]
     """How many customers a row counts as in calibration and evidence: over 1 for a control."""
+    accounts: Keys | None = None
+    """Each row's `person_keys`, where several customers may be one person."""
+
+    @property
+    def people(self) -> Keys:
+        return self.keys if self.accounts is None else self.accounts
+
+    @property
+    def folds(self) -> NDArray[np.intp]:
+        """All of a person's rows are in one fold, or a model would be tested on people it knows."""
+        return fold_of(self.people)
 
     def __len__(self) -> int:
         return len(self.left)
@@ -39,4 +50,5 @@ class Examples:
             keys=self.keys[rows],
             weight=self.weight[rows],
             stands_for=self.stands_for[rows],
+            accounts=None if self.accounts is None else self.accounts[rows],
         )

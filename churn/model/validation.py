@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from churn.chance import FOLDS, fold_of
+from churn.chance import FOLDS
 from churn.model.boosting import Learner, Table
 from churn.model.calibration import Flags, Floats, losses
 from churn.model.examples import Examples
@@ -34,7 +34,7 @@ class Attempt:
 
 def folds_for(examples: Examples) -> list[int]:
     """As many folds as it takes to hold out enough rows, among those that leave both outcomes."""
-    folds, left = fold_of(examples.keys), examples.left
+    folds, left = examples.folds, examples.left
     usable = [
         fold
         for fold in range(FOLDS)

@@ -13,6 +13,7 @@ from churn.buckets import Bucket
 from churn.chance import keys_of
 from churn.errors import Refusal, UsageError
 from churn.features.panel import Panel
+from churn.ids import id_keys
 from churn.model.calibration import probability
 from churn.months import Month
 from churn.outcomes.timeline import Timeline
@@ -73,7 +74,8 @@ def explain(
 
 def _find(model: Model, timeline: Timeline, buckets: list[Bucket], customer: str) -> Panel:
     if timeline.schema.id:
-        key = int(keys_of(pa.array([customer]))[0])
+        hashed = keys_of if timeline.schema.exact_ids else id_keys
+        key = int(hashed(pa.array([customer]))[0])
         buckets = [Bucket(key, key)]
     for bucket in buckets:
         table = timeline.extract.read([ID], bucket)

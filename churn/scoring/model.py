@@ -1,6 +1,6 @@
 """A month's model: everything between typed rows and calibrated log-odds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from churn.model.ensemble import Ensemble
 from churn.model.examples import Inputs
 from churn.months import Month
 from churn.outcomes.timeline import Timeline
+from churn.reading.accounts import person_keys
 from churn.reading.schema import LEFT, Schema
 from churn.record import Record
 
@@ -26,7 +27,7 @@ Mask = NDArray[np.bool_]
 class Model(Record):
     """One ensemble or, for a snapshot, one for each fold.
 
-    In a snapshot a customer is scored by the fold that left them out. Only rows marked
+    In a snapshot a customer is scored by the fold that left their account out. Only rows marked
     `unlabelled`, whose outcome no fold saw, get the mean of all folds.
     """
 
@@ -57,7 +58,8 @@ class Model(Record):
     def panel(
         self, timeline: Timeline, month: Month, bucket: Bucket, also: Sequence[str] = ()
     ) -> Panel:
-        columns = list(dict.fromkeys([LEFT, *self.columns, *also]))
+        account = filter(None, [self._account(timeline.schema.types)])
+        columns = list(dict.fromkeys([LEFT, *self.columns, *account, *also]))
         months = self.pipeline.history_months
         return load_panel(timeline, month, bucket, columns, self.history, months)
 
@@ -81,6 +83,11 @@ class Model(Record):
         )
         return self._log_odds(inputs, panel, unlabelled, threads), shares
 
+    def _account(self, columns: Container[str]) -> str | None:
+        """The column that its folds go by, if it has folds and that is one of these columns."""
+        account = self.extract_schema.account
+        return account if account and len(self.ensembles) > 1 and account in columns else None
+
     def _log_odds(
         self, inputs: Inputs, panel: Panel, unlabelled: Mask, threads: int | None
     ) -> Numbers:
@@ -100,7 +107,8 @@ class Model(Record):
     ) -> Numbers:
         if len(self.ensembles) == 1 or not len(panel):
             return ask(self.ensembles[0], inputs, len(panel))
-        folds, share = fold_of(panel.keys), np.where(unlabelled, 1 / len(self.ensembles), 1)
+        people = person_keys(panel.now, self._account(panel.now.column_names))
+        folds, share = fold_of(people), np.where(unlabelled, 1 / len(self.ensembles), 1)
         total = None
         for fold, ensemble in enumerate(self.ensembles):
             rows = np.flatnonzero(unlabelled | (folds == fold))

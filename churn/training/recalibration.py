@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from churn.buckets import Spread
-from churn.chance import FOLDS, fold_of
+from churn.chance import FOLDS
 from churn.model.calibration import Floats, intercept_for, probability, slope_for
 from churn.model.ensemble import Ensemble
 from churn.model.examples import Examples
@@ -44,7 +44,7 @@ def unflattered(log_odds: Floats, without: Sequence[Floats], examples: Examples)
     `without[k]` is from a model that left out fold k. Those folds' rows are scored both learnt and
     not learnt, so the difference is flattery, and free of the luck of which rows they are.
     """
-    left, weight, fold = examples.left, examples.stands_for, fold_of(examples.keys)
+    left, weight, fold = examples.left, examples.stands_for, examples.folds
     held = fold < len(without)
     unseen, seen = np.choose(fold, without, mode="clip")[held], log_odds[held]
     known = left[held], weight[held]
@@ -57,7 +57,7 @@ def cross_calibrate(
     ensembles: Sequence[Ensemble], log_odds: Floats, examples: Examples
 ) -> tuple[tuple[Ensemble, ...], Floats]:
     """Each fold's ensemble and held-out log-odds, calibrated on the other folds' rows."""
-    folds, calibrated, fitted = fold_of(examples.keys), log_odds.copy(), []
+    folds, calibrated, fitted = examples.folds, log_odds.copy(), []
     for fold, ensemble in enumerate(ensembles):
         others = folds != fold
         scores, known = log_odds[others], (examples.left[others], examples.stands_for[others])

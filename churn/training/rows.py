@@ -8,16 +8,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from churn.buckets import Bucket, Spread, sample
+from churn.chance import Keys
 from churn.errors import NothingToLearn
-from churn.features.leaks import find_leaks
-from churn.features.panel import Panel, load_panel
+from churn.features.leaks import all_leaks
+from churn.features.panel import Panel, in_groups, load_panel
 from churn.features.pipeline import Pipeline, learn_pipeline
 from churn.model.examples import Examples, Values
 from churn.months import Month, ordinal
 from churn.outcomes.known import FEWEST, training_months
 from churn.outcomes.leaving import LEAVER, UNKNOWN, labels, outcomes, stands_for
 from churn.outcomes.timeline import Timeline
-from churn.reading.schema import KEY, LEFT, LINE
+from churn.reading.accounts import person_keys
+from churn.reading.schema import KEY, LEFT
 from churn.settings import Settings
 from churn.spelling import name_key
 
@@ -75,7 +77,7 @@ def gather(timeline: Timeline, settings: Settings, spread: Spread) -> TrainingSe
     # A habit over more months than any row had would mean something that the model never saw.
     history = max(each.history for each in months)
     pipeline, excluded, keys = _choose_columns(timeline, months, left, settings, history)
-    jobs = [(each, some) for some in _groups(list(pipeline.types)) for each in months]
+    jobs = [(each, some) for some in in_groups(list(pipeline.types)) for each in months]
     parts: dict[str, list[Values]] = {name: [] for name in pipeline.features}
     for made in spread(partial(_inputs, timeline, pipeline), jobs):
         while made:
@@ -97,8 +99,16 @@ def gather(timeline: Timeline, settings: Settings, spread: Spread) -> TrainingSe
         keys=keys,
         weight=0.5 ** (ages / HALF_LIFE_MONTHS) * np.concatenate([each.say for each in months]),
         stands_for=np.concatenate([each.stands_for for each in months]),
+        accounts=_accounts(timeline, months),
     )
     return TrainingSet(months, examples, ages, pipeline, excluded)
+
+
+def _accounts(timeline: Timeline, months: list[MonthRows]) -> Keys | None:
+    if not (account := timeline.schema.account):
+        return None
+    tables = (month_panel(timeline, each, [account]).now for each in months)
+    return np.concatenate([person_keys(table, account) for table in tables])
 
 
 def _samples(timeline: Timeline, settings: Settings, history: int) -> dict[Month, Bucket]:
@@ -147,25 +157,25 @@ def _choose_columns(
     empty = [column for column in schema.features if not profile.columns[column].filled]
     columns = [column for column in schema.features if column not in empty]
     kept = {name_key(column) for column in settings.columns.keep}
-    leaks: dict[str, str] = {}
-    categories: dict[str, dict[str, str]] = {}
-    for some in _groups(columns):
-        tables = [month_panel(timeline, each, [LINE, *some]).now for each in months]
-        table, suspects = pa.concat_tables(tables), [c for c in some if name_key(c) not in kept]
-        leaks |= find_leaks(table, left, suspects, schema.label, timeline.snapshot)
-        usable = {column: schema.types[column] for column in some if column not in leaks}
-        categories |= learn_pipeline(tables, usable, history).categories
+
+    def tables(names: list[str]) -> list[pa.Table]:
+        return [month_panel(timeline, each, names).now for each in months]
+
+    def read(names: list[str]) -> pa.Table:
+        return pa.concat_tables(tables(names))
+
+    newest = len(left) - len(months[-1].rows)
+    found = all_leaks(read, left, columns, schema.label, timeline.snapshot, newest)
+    leaks = {column: why for column, why in found.items() if name_key(column) not in kept}
     types = {column: schema.types[column] for column in columns if column not in leaks}
     if not types:
         raise NothingToLearn("No column is left to learn from. See [columns.kinds] in churn.toml.")
+    categories: dict[str, dict[str, str]] = {}
+    for some in in_groups([column for column, kind in types.items() if kind == "category"]):
+        categories |= learn_pipeline(tables(some), {c: types[c] for c in some}, history).categories
     excluded = schema.unused | dict.fromkeys(empty, "It is empty this month.") | leaks
     pipeline = Pipeline(types=types, categories=categories, history_months=history)
-    return pipeline, excluded, table[KEY].to_numpy()
-
-
-def _groups(columns: list[str]) -> list[list[str]]:
-    """A wide file is read a few columns at a time, as typed tables outweigh the inputs."""
-    return [columns[start : start + 24] for start in range(0, len(columns), 24)]
+    return pipeline, excluded, read([])[KEY].to_numpy()
 
 
 def _inputs(

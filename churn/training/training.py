@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from churn.buckets import Bucket, Spread, on_threads
-from churn.chance import fold_of
+from churn.chance import Keys
 from churn.evidence.heldout import Heldout
 from churn.evidence.records import EvaluationKind
 from churn.features.pipeline import learn_pipeline
@@ -70,14 +70,14 @@ def train(
         probability(trial.log_odds),
         examples.left[held],
         examples.stands_for[held],
-        examples.keys[held],
+        examples.people[held],
     )
     unseen = champion and len(months) == 1 and months[0].month not in champion.learnt_from
     evidence = Evidence(
         heldout=heldout,
         plain=probability(trial.plain),
         champion=_champion_on(champion, timeline, months[0]) if champion and unseen else None,
-        values=_values(model, timeline, months, heldout, settings.columns.segment),
+        values=_values(model, timeline, months, examples.keys[held], settings.columns.segment),
     )
     training = TrainingCard(
         month=timeline.month,
@@ -117,7 +117,7 @@ def _by_folds(
 ) -> _Trial:
     examples = rows.examples
     recipe = tune(examples, spread, progress)
-    ensembles, folds = cross_fit(recipe, examples, spread), fold_of(examples.keys)
+    ensembles, folds = cross_fit(recipe, examples, spread), examples.folds
     log_odds, plain = np.empty(len(examples)), np.full(len(examples), np.nan)
     for fold, ensemble in enumerate(ensembles):
         held = examples.take(folds == fold)
@@ -143,14 +143,14 @@ def _champion_on(champion: Model, timeline: Timeline, rows: MonthRows) -> Number
 
 
 def _values(
-    model: Model, timeline: Timeline, months: list[MonthRows], heldout: Heldout, segment: str | None
+    model: Model, timeline: Timeline, months: list[MonthRows], keys: Keys, segment: str | None
 ) -> pd.DataFrame:
     """A sample of the held-out rows' columns, indexed by their position among them."""
     schema = timeline.schema
     columns = list(dict.fromkeys([*model.columns, *([schema.column(segment)] if segment else [])]))
     # The lowest keys are a random sample, and one that can be read without the rest.
-    last = np.sort(heldout.keys)[:CHARTED_ROWS][-1]
-    chosen = heldout.keys <= last
+    last = np.sort(keys)[:CHARTED_ROWS][-1]
+    chosen = keys <= last
     shares = np.split(chosen, np.cumsum([len(each.rows) for each in months])[:-1])
     months = [
         replace(each, bucket=Bucket(last=int(last)), rows=each.rows[some])

@@ -9,6 +9,7 @@ from churn.outcomes.timeline import Timeline
 from churn.scoring.stored import Scoring
 from churn.settings import Campaign
 from churn.summary import Skipped, Summary
+from churn.training.plausibility import refuses_only_the_model
 from churn.workspace.intake import good_ones
 from tasks.intake import read_extracts, validate_extract, validate_history
 from tasks.job import Job
@@ -16,7 +17,7 @@ from tasks.planning import plan_campaign, validate_scores
 from tasks.publishing import announce, publish_month, tidy, track_month, write_report
 from tasks.scoring import find_insights, score_customers
 from tasks.tracking.runs import month_run
-from tasks.training import judge_model, load_champion, train_model
+from tasks.training import judge_model, load_champion, train_model, validate_model
 from tasks.warehouse import publish_table
 
 logger = logging.getLogger("churn")
@@ -38,8 +39,14 @@ def build_month(
     with job.timing("train"):
         if training and (skipped := train_model(job, timeline)):
             return skipped
-    refused = [month for month, review in history.items() if review.refusal]
+        accepted = validate_model(job, timeline, good_ones(history), accept) if training else ()
+    refused = [
+        month
+        for month, review in history.items()
+        if review.refusal and not refuses_only_the_model(review.refusal)
+    ]
     warnings = (
+        *accepted,
         *(f"The extract sent for {month} is refused, and was not used." for month in refused),
         *gaps(timeline.within(job.settings.training)),
     )

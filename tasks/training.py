@@ -1,17 +1,21 @@
 """Training a month's model, and choosing the one that scores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from churn.campaign.money import Economics
-from churn.errors import NothingToLearn, UsageError
+from churn.contract.changes import Earlier
+from churn.errors import NothingToLearn, Refusal, UsageError
 from churn.outcomes.timeline import Timeline
 from churn.record import digest_of
 from churn.summary import ModelCard, Skipped
+from churn.training.plausibility import require_plausible
 from churn.training.stored import StoredModel
 from churn.training.training import train
 from churn.workspace.fingerprint import Fingerprint, fingerprint, standing
 from churn.workspace.intake import Setback, update_intake
 from churn.workspace.published import champion_for, champions, summaries, withdrawn
+from tasks.intake import report_refusal
 from tasks.job import Job
 from tasks.progress import progress_bar
 from tasks.step import step
@@ -42,6 +46,18 @@ def train_model(job: Job, timeline: Timeline) -> Skipped | None:
         return Skipped(month=job.month, reason=str(nothing))
     StoredModel.write(job.build, *trained)
     return None
+
+
+@step
+def validate_model(
+    job: Job, timeline: Timeline, earlier: Sequence[Earlier], accept: bool
+) -> tuple[str, ...]:
+    """The warnings about a new model that is not refused."""
+    try:
+        return require_plausible(StoredModel(job.build), timeline, job.catalog, earlier, accept)
+    except Refusal as refusal:
+        report_refusal(job.workspace, job.month, refusal)
+        raise
 
 
 @step

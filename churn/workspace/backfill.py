@@ -12,7 +12,7 @@ from churn.summary import Skipped, Summary
 from churn.warehouse.pulled import months_to_pull
 from churn.workspace.files import move, remove
 from churn.workspace.incoming import Catalog, data_files
-from churn.workspace.intake import Parsed, intake_months, review, reviews
+from churn.workspace.intake import intake_months, review, reviews
 from churn.workspace.lock import locked
 from churn.workspace.published import KEPT, campaign_of, summaries, swept
 from churn.workspace.staleness import backfill_plan, to_build
@@ -100,8 +100,8 @@ def _read_afresh(catalog: Catalog, months: Sequence[Month]) -> dict[Month, str]:
 
     A parsed extract is found by its file's digest, so nothing else reads an accepted file again.
     """
-    workspace, refused = catalog.workspace, {}
-    drafts = workspace.state / "drafts" / "extracts"
+    refused, by_month = {}, catalog.schema.month
+    drafts = catalog.workspace.state / "drafts" / "extracts"
     remove(drafts)
     afresh = replace(catalog, cache=drafts)
     for month in months:
@@ -114,11 +114,10 @@ def _read_afresh(catalog: Catalog, months: Sequence[Month]) -> dict[Month, str]:
             refused[month] = str(refusal)
             continue
         if fresh.profile.model_copy(update={"file": before.profile.file}) != before.profile:
-            name = Parsed.of(workspace, month, before, catalog.schema).folder
-            folder = workspace.state / "extracts" / name
-            remove(folder / INDEX)  # Or a kill could leave half an extract that passes for whole.
-            remove(folder)
-            move(drafts / name, folder)
+            old, new = (e.folder.parent if by_month else e.folder for e in (before, fresh))
+            remove(old / INDEX)  # Or a kill could leave half an extract that passes for whole.
+            remove(old)
+            move(new, old)
     return refused
 
 

@@ -8,6 +8,7 @@ from upath import UPath
 
 from churn.campaign.records import Accuracy, Effect
 from churn.errors import UsageError
+from churn.ledger.optouts import late_opt_outs
 from churn.ledger.results import Ledger, ledger
 from churn.months import Month, shift
 from churn.record import Interval, Record
@@ -66,11 +67,12 @@ def status_of(catalog: Catalog, read_through: Month | None = None) -> Status:
         "restores it."
         for month in damaged_summaries(catalog.workspace)
     )
+    opt_outs = late_opt_outs(catalog.workspace, published)
     return Status(
         champion=models[max(models)].version if models else None,
         months=tuple(months),
         pooled=results.pooled,
-        warnings=(*damaged, *([advice] if unsent else [])),
+        warnings=(*damaged, *opt_outs, *([advice] if unsent else [])),
     )
 
 

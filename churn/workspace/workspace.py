@@ -13,11 +13,11 @@ from upath import UPath
 from churn.errors import UsageError
 from churn.months import Month
 from churn.settings import Settings
-from churn.spelling import name_key
 from churn.workspace.config import parse_settings
 from churn.workspace.files import children, load_if_there, read, read_if_there, save
 from churn.workspace.layout import LOG_ENTRY, named
 from churn.workspace.migrations import FORMAT, Identity, has_exact_ids, migrate
+from churn.workspace.optouts import opt_out_files
 from churn.workspace.store import open_store
 
 _CONFIG = "churn.toml"
@@ -67,7 +67,7 @@ class Workspace:
         """A run would otherwise miss opt-outs, sent lists, edited checks, leavers or extracts."""
         here = UPath(self.folder)
         newest_entry = named(here / "state" / "log", LOG_ENTRY)[-1:]
-        for file in _files_in([*do_not_contact(here), *newest_entry, *(here / n for n in _INPUTS)]):
+        for file in _files_in([*opt_out_files(here), *newest_entry, *(here / n for n in _INPUTS)]):
             if self._only_here(file):
                 raise UsageError(
                     f"{file} would be passed over, as storage.url does not hold the same. Move "
@@ -135,10 +135,6 @@ class Workspace:
 
     def validation_page(self, month: Month) -> UPath:
         return self.root / "validation" / f"{month}.html"
-
-
-def do_not_contact(folder: UPath) -> list[UPath]:
-    return [each for each in children(folder) if name_key(each.stem) == "donotcontact"]
 
 
 def _files_in(paths: Sequence[UPath]) -> list[UPath]:

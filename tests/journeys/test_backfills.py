@@ -88,6 +88,14 @@ def test_callers_notes_force_no_training_and_outlast_every_new_list(backfilled):
     assert set(kept().values()) == {first, second, third}
 
 
+def test_status_and_every_path_of_a_backfill_warn_of_a_late_opt_out(backfilled):
+    target = read(backfilled.report("2025-03", "targets.csv"))["customer_id"][0]
+    (backfilled.folder / "do_not_contact.csv").write_text(f"customer_id\n{target}\n")
+    nothing_in_range = "backfill", "2024-01", "2024-01", "--force"
+    for command in (["status"], ["backfill", "--dry-run"], ["backfill"], nothing_in_range):
+        assert any(target in each for each in backfilled(*command)["warnings"])
+
+
 def sealed(status):
     return [each["month"] for each in status["months"] if each["sealed"]]
 

@@ -177,13 +177,16 @@ def _gone(column: str, profile: Profile) -> Finding:
     # One column gone and one come is likely a rename, however unlike the names.
     cutoff = 0 if len(new) == len(profile.missing) == 1 else 0.5
     nearest = difflib.get_close_matches(name_key(column), new, n=1, cutoff=cutoff)
-    mend = f"The file has '{new[nearest[0]]}': rename it" if nearest else "Restore it in the export"
+    mend = "Restore it in the export"
+    if nearest:
+        later = new[nearest[0]]
+        mend = f"""If it is now '{later}', add "{later}" = "{column}" under [columns.renamed]"""
     return Finding(
         check="column_gone",
         column=column,
         expected="it to be in the file",
         found="no such column",
-        remedy=f"{mend}, or add '{column}' to columns.ignore.",
+        remedy=f"{mend}, or add '{column}' to columns.ignore. Once accepted, it is not used.",
         acceptable=True,
     )
 

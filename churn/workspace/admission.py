@@ -7,6 +7,7 @@ from functools import cached_property
 from upath import UPath
 
 from churn.contract.changes import Earlier, compare_months
+from churn.contract.renaming import Renames, rename_findings
 from churn.errors import Finding, Refusal
 from churn.months import Month
 from churn.outcomes.timeline import Doubt, Timeline
@@ -18,6 +19,7 @@ from churn.workspace.doubts import unwaived, waive
 from churn.workspace.files import write_text
 from churn.workspace.incoming import Catalog
 from churn.workspace.intake import Parsed, Passed, Setback
+from churn.workspace.renames import find_renames
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,18 @@ class Applicant:
 
     @cached_property
     def extract(self) -> Extract:
-        return self.catalog.extract(self.month, self.given)
+        return self.catalog.extract(self.month, self.given, self.renaming[0])
+
+    @cached_property
+    def renaming(self) -> tuple[Renames, tuple[Finding, ...]]:
+        """The columns that seem renamed, and the findings of a label that cannot be told."""
+        catalog = self.catalog
+        passed = intake.intake_of(catalog.workspace, self.month).passed
+        known = [each.extract for each in self.earlier]
+        # What was last accepted for this very month is the closest likeness of all.
+        if passed and passed.schema_digest == digest_of(catalog.schema):
+            known += filter(None, [passed.parsed.open(catalog.workspace)])
+        return find_renames(catalog, self.month, self.file, known)
 
 
 @dataclass(frozen=True)
@@ -76,7 +89,8 @@ def check(applicant: Applicant, broken: Sequence[Finding]) -> Checked:
     # A future flag is unknown at this month's end, so it has no say in this month.
     future = outcome.source == "future_flag"
     later = tuple(f for f in found if future and f.acceptable and f.column == schema.label)
-    found = tuple(each for each in found if each not in later)
+    renames, unclear = applicant.renaming
+    found = (*rename_findings(renames), *unclear, *(each for each in found if each not in later))
     new = unwaived(workspace, month, intake.features_digest(extract, schema), found)
     if standing := [each for each in new if not (applicant.accept and each.acceptable)]:
         raise Refusal(applicant.file.name, standing)
@@ -101,6 +115,10 @@ def take_in(checked: Checked) -> None:
     if checked.new:
         content = intake.features_digest(good.extract, schema)
         waive(workspace, good.month, file, content, checked.new)
+    if renames := applicant.renaming[0]:
+        catalog.record_renames(good.month, renames)
+        for month in intake.intake_months(workspace):  # They may have been refused for the same.
+            intake.update_intake(workspace, month, refused=None)
     if applicant.given:
         catalog.adopt(applicant.given, good.month)
     notes, accepted = good.changes.notes, bool(checked.findings)

@@ -1,8 +1,10 @@
 """Which file is each month's extract. A file is parsed once, and found again by its digest."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
 from upath import UPath
 
@@ -12,12 +14,20 @@ from churn.months import Month, month_in
 from churn.reading.extract import Extract, stored
 from churn.reading.schema import Schema
 from churn.record import digest_of
+from churn.spelling import name_key
 from churn.workspace import log
 from churn.workspace.digests import content_digest, stamp
 from churn.workspace.files import children, copy, move, remove
 from churn.workspace.workspace import Workspace
 
 logger = logging.getLogger("churn")
+
+
+class Renamed(log.Entry):
+    """Columns were accepted under new names."""
+
+    names: dict[str, str]
+    """Each later name, with the name that it has in the settings."""
 
 
 def data_files(folder: UPath) -> list[UPath]:
@@ -36,7 +46,7 @@ class Catalog:
     given: UPath | None = None
     """A file that is yet to be copied in. If it holds many months, it stands for them all."""
     _digests: dict[str, str] = field(default_factory=dict)
-    _unreadable: dict[str, Refusal] = field(default_factory=dict)
+    _unreadable: dict[tuple[str, str], Refusal] = field(default_factory=dict)
 
     @cached_property
     def files(self) -> dict[Month, list[UPath]]:
@@ -74,21 +84,39 @@ class Catalog:
             self._digests[now] = content_digest(self.workspace, path, self.spread)
         return self._digests[now]
 
-    def parse(self, path: UPath) -> dict[str, Extract]:
-        before = stamp(path)
+    @cached_property
+    def renames(self) -> dict[str, str]:
+        """Those accepted so far, oldest first. As `schema` lacks them, they change no digest."""
+        entries = log.entries(self.workspace, Renamed)
+        return {later: name for entry in entries for later, name in entry.names.items()}
+
+    def record_renames(self, month: Month, names: Mapping[str, str]) -> None:
+        log.append(self.workspace, Renamed(month=month, names=dict(names)))
+        self.renames = {**self.renames, **names}
+
+    def schema_with(self, renames: Mapping[str, str]) -> Schema:
+        return self.schema.model_copy(update={"renamed": {**renames, **self.schema.renamed}})
+
+    def parse(self, path: UPath, proposed: Mapping[str, str] = {}) -> dict[str, Extract]:
+        """With the accepted renames, and any that are `proposed`."""
+        before, renames = stamp(path), {**self.renames, **proposed}
         cache = self.cache or self.workspace.state / "extracts"
-        folder = cache / digest_of(self.digest(path), self.schema)
-        if (extracts := stored(folder)) is not None:
-            return extracts
-        if before in self._unreadable:
-            raise self._unreadable[before]
+        # What was parsed before a rename stands, unless the file holds the new name.
+        for count in range(len(renames) + 1):
+            schema = self.schema_with(dict(islice(renames.items(), count)))
+            folder = cache / digest_of(self.digest(path), schema)
+            extracts = stored(folder)
+            if extracts and not _affected(extracts, dict(islice(renames.items(), count, None))):
+                return extracts
+        if (before, folder.name) in self._unreadable:
+            raise self._unreadable[before, folder.name]
         from churn.reading.ingest import ingest
 
         try:
-            extracts = ingest(path, self.schema, folder, self.spread)
+            extracts = ingest(path, schema, folder, self.spread)
         except Refusal as refusal:
             # A copy, as the traceback would keep the rows in memory.
-            self._unreadable[before] = Refusal(refusal.file, refusal.findings)
+            self._unreadable[before, folder.name] = Refusal(refusal.file, refusal.findings)
             raise
         if stamp(path) != before:
             remove(folder)
@@ -113,10 +141,12 @@ class Catalog:
             raise Refusal(f"incoming/{paths[-1].name}", [finding])
         return paths[0]
 
-    def extract(self, month: Month, path: UPath | None = None) -> Extract:
+    def extract(
+        self, month: Month, path: UPath | None = None, proposed: Mapping[str, str] = {}
+    ) -> Extract:
         """That month's rows of `path`, or of the month's file in `incoming/`."""
         path = path or self.file(month)
-        extracts = self.parse(path)
+        extracts = self.parse(path, proposed)
         if self.schema.month and month not in extracts:
             raise UsageError(f"{path.name} has no rows for {month}, only for {sorted(extracts)}.")
         return extracts[month if self.schema.month else ""]
@@ -149,3 +179,12 @@ class Catalog:
         taken |= {each.file.split(".")[0] for each in log.entries(self.workspace, log.Superseded)}
         names = [month, *(f"{month}_v{number + 2}" for number in range(len(taken)))]
         return self.workspace.incoming / (next(n for n in names if n not in taken) + suffix)
+
+
+def _affected(extracts: Mapping[str, Extract], renames: Mapping[str, str]) -> bool:
+    """Whether a column that they lack is in their file under one of those later names."""
+    profile = next(iter(extracts.values())).profile
+    new = set(map(name_key, profile.new))
+    return any(
+        name_key(later) in new and name in profile.missing for later, name in renames.items()
+    )

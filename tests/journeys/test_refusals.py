@@ -76,6 +76,17 @@ def test_an_accepted_change_is_recorded_and_earlier_months_are_restated(
     assert set(backfilled.states().values()) == {"published"}
 
 
+def test_a_renamed_label_stops_scoring_until_it_is_carried_over(backfilled, months, tmp_path):
+    names = {"churned": "gone", "monthly_revenue": "fee"}
+    file = rewrite(months["2025-04"], lambda f: f.rename(columns=names), tmp_path / "2025-04.csv")
+    assert "'gone'" in backfilled.fails(3, "score", file)
+    backfilled("score", file, "--accept")
+    scores = backfilled.scores("2025-04")
+    leavers = read(file).query("gone == 'yes'")["customer_id"]
+    assert set(scores.index[scores["action"] == "left"]) == set(leavers)
+    assert set(backfilled.states().values()) == {"published"}
+
+
 def test_a_refused_correction_leaves_the_earlier_extract_in_force(backfilled):
     rewrite(backfilled.folder / "incoming/2025-02.csv", lambda frame: frame[:100])
     printed = backfilled("backfill", status=3)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import timedelta
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -42,11 +43,20 @@ def _blocks(part: Part, groups: list[int]) -> Iterator[Block]:
         metadata = pq.read_metadata(stream)
         coded = _few_valued(metadata.row_group(groups[0])) if groups else []
         file = pq.ParquetFile(
-            stream, metadata=metadata, read_dictionary=coded, buffer_size=1 << 20, pre_buffer=False
+            stream,
+            metadata=metadata,
+            read_dictionary=coded,
+            buffer_size=1 << 20,
+            pre_buffer=False,
+            coerce_int96_timestamp_unit="us",  # In nanoseconds, a year after 2262 wraps round.
         )
         rows = max(pieces.BLOCK_CELLS // max(metadata.num_columns, 1), 1)
         lines = 0
-        for batch in file.iter_batches(rows, groups, use_threads=False):
+        # Arrow cannot read nested text as codes across the end of a row group.
+        nested = any(map(pa.types.is_nested, file.schema_arrow.types))
+        runs = [[group] for group in groups] if nested else [groups]
+        batches = (file.iter_batches(rows, run, use_threads=False) for run in runs)
+        for batch in chain.from_iterable(batches):
             table = flattened(pa.Table.from_batches([batch]))
             numbers = pa.array(np.arange(len(table)) + lines + 1)
             lines += len(table)

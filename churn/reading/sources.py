@@ -169,7 +169,7 @@ def _explained(file: str) -> Iterator[None]:
     except Refusal as refusal:
         raise Refusal(file, refusal.findings) from None
     except UnicodeError:
-        remedy = "Save it as UTF-8, or set reading.encoding (such as cp1250 or shift_jis)."
+        remedy = "Save it as UTF-8, or name its encoding in reading.encoding (such as cp1250)."
         found = "bytes that are not"
         raise limits.refusal("encoding", "text in one encoding", found, remedy, file=file) from None
     except (*_DAMAGE, OSError) as error:

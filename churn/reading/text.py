@@ -1,5 +1,6 @@
 """A text file as chunks of whole lines in UTF-8."""
 
+import codecs
 import io
 import re
 from collections.abc import Iterator
@@ -16,32 +17,10 @@ Span = tuple[int, int | None]
 """The lines that start after the first byte and up to the second; None is the file's end."""
 
 _HEAD_BYTES = 1 << 16
-_WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
-_UNICODE = ("ascii", "utf-8", "utf-8-sig", *_WIDE)
-
-
-def _encoding(data: bytes, code_page: str) -> str:
-    """Unicode or that one code page: a guess among several could change from month to month."""
-    try:
-        found = chardet.detect(
-            data,
-            max_bytes=len(data),
-            include_encodings=[*_UNICODE, code_page],
-            no_match_encoding=code_page,
-            compat_names=False,
-        )
-    except ValueError:
-        raise UsageError(
-            f"reading.encoding is '{code_page}', which is no known encoding. Try cp1252 or cp1250."
-        ) from None
-    if found["encoding"] is None:
-        raise another_format()
-    return found["encoding"]
-
-
-def _mostly_utf8(data: bytes) -> bool:
-    text = data.decode(errors="replace")
-    return len(text) - len(text.encode("ascii", "ignore")) > 2 * text.count("\ufffd")
+_SAMPLE_BYTES = 1 << 18
+"""More than chardet examines, so that it knows that a last character may be cut."""
+_ASCII_UNCHANGED = ("ascii", "utf-8", "utf-8-sig", "cp1252")
+"""The usual encodings, in which a chunk of ASCII needs no decoding."""
 
 
 def another_format() -> Refusal:
@@ -52,9 +31,7 @@ def another_format() -> Refusal:
 @dataclass(frozen=True)
 class Text:
     part: Part
-    code_page: str
-    wide: str | None
-    """The encoding, if it is UTF-16 or UTF-32."""
+    encoding: str
     bytewise: bool
     """Whether the byte 10 ends each line, so that lines can be found without decoding."""
 
@@ -103,22 +80,37 @@ class Text:
                     return
 
     def _lines(self, stream: IO[bytes]) -> IO[str]:
-        """Every line end as a line feed. A code page's bytes pass through as they are."""
-        return io.TextIOWrapper(stream, self.wide or "utf-8", errors="surrogateescape")
+        """Every line end as a line feed."""
+        return io.TextIOWrapper(stream, self.encoding)
 
     def _utf8(self, chunk: bytes | str) -> bytes:
-        """Chunk by chunk, as the first accent may lie anywhere in the file."""
-        data = chunk.encode(errors="surrogateescape") if isinstance(chunk, str) else chunk
-        if data.isascii():
-            return data
-        encoding = _encoding(data, self.code_page)
-        if encoding not in _UNICODE and _mostly_utf8(data):
-            raise UnicodeError  # Read in the code page, every accent in it would change.
-        return data.decode(encoding).encode()
+        if isinstance(chunk, bytes):
+            if self.encoding in _ASCII_UNCHANGED and chunk.isascii():
+                return chunk
+            chunk = chunk.decode(self.encoding)
+        return chunk.removeprefix("\ufeff").encode()
 
 
-def text_of(part: Part, code_page: str | None) -> Text:
-    head, code_page = part.head(_HEAD_BYTES), code_page or "cp1252"
-    if (encoding := _encoding(head, code_page)) in _WIDE:
-        return Text(part, code_page, encoding, bytewise=False)
-    return Text(part, code_page, None, bytewise=re.search(rb"\r[^\n]", head) is None)
+def text_of(part: Part, encoding: str | None) -> Text:
+    encoding = encoding or chardet.detect(_sample(part), prefer_superset=True)["encoding"]
+    if encoding is None:
+        raise another_format()
+    try:
+        ends_lines = b"\n".decode(encoding, errors="ignore") == "\n"
+    except LookupError:
+        raise UsageError(
+            f"reading.encoding is '{encoding}', which is no known encoding. Try cp1252 or cp1250."
+        ) from None
+    bytewise = ends_lines and re.search(rb"\r[^\n]", part.head(_HEAD_BYTES)) is None
+    return Text(part, codecs.lookup(encoding).name, bytewise)
+
+
+def _sample(part: Part) -> bytes:
+    """The bytes from just before the first accent, which may lie anywhere in the file."""
+    with part.open() as stream:
+        while block := stream.read(_SAMPLE_BYTES):
+            if not block.isascii():
+                start = next(i for i in range(0, len(block), 64) if not block[i : i + 64].isascii())
+                return block[start:] + stream.read(_SAMPLE_BYTES)
+            limits.check_unpacked(stream.tell(), part.stored_bytes)
+    return part.head(_SAMPLE_BYTES)

@@ -189,17 +189,43 @@ def test_bytes_in_a_parquet_column_are_no_obstacle(desk):
     assert desk.rows(path, KINDS)["plan"] == ["\\xff"]
 
 
-def test_a_code_page_applies_only_where_the_text_is_not_unicode(desk):
-    for encoding in ("cp1251", "utf-8"):
-        content = "id,plan\n1,Базовый\n".encode(encoding)
-        assert desk.rows(content, KINDS, {"encoding": "cp1251"})["plan"] == ["Базовый"]
+@pytest.mark.parametrize(
+    ("encoding", "plans"),
+    [
+        ("cp1251", ["Базовый", "Премиум"]),
+        ("cp1250", ["Łódź", "Kraków", "Gdańsk"]),
+        ("gbk", ["高级", "基础"]),
+        ("shift_jis", ["東京", "大阪", "プラン"]),
+        ("utf-16-le", ["Basic", "Plus"]),
+    ],
+)
+def test_the_encoding_is_detected(desk, encoding, plans):
+    rows = "".join(f"{i},{plan}\n" for i, plan in enumerate(plans * 30))
+    assert desk.rows(f"id,plan\n{rows}".encode(encoding), KINDS)["plan"] == plans * 30
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "mac_roman", "cp500", "utf-16"])
+def test_the_encoding_in_the_settings_is_obeyed(desk, encoding):
+    content = "id,plan\n1,Logroño\n".encode(encoding)
+    assert desk.rows(content, KINDS, {"encoding": encoding})["plan"] == ["Logroño"]
+
+
+def test_a_byte_order_mark_is_no_part_of_the_first_name(desk):
+    content = "id,plan\n1,a\n".encode("utf-8-sig")
+    assert desk.rows(content, KINDS, {"encoding": "utf-8"})["#id"] == ["1"]
 
 
 @pytest.mark.parametrize("end", ["\n", "\r"])
-def test_an_accent_far_down_the_file_is_read(desk, end):
-    content = end.join(["id,plan", *(f"{i:060},a" for i in range(4_000)), "x,Café"])
-    for encoding in ("cp1252", "utf-8"):
-        assert desk.rows(content.encode(encoding), KINDS)["plan"][-1] == "Café"
+def test_the_first_letters_beyond_ascii_may_lie_far_down_the_file(desk, end):
+    content = end.join(
+        [
+            "id,plan",
+            *(f"{i:060},a" for i in range(4_000)),
+        ]
+    )
+    for encoding, plan in (("utf-8", "Café"), ("cp1251", "Базовый тариф")):
+        data = f"{content}{end}x,{plan}".encode(encoding)
+        assert desk.rows(data, KINDS)["plan"][-1] == plan
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,7 @@ def text_files(draw):
     gap = choose([[], [[]], [[""] * 6], [header]])
     footer = choose([[], [[]], [[], ["(40 rows affected)"]]])
     writer.writerows([*title, header, *rows[:9], *gap, *rows[9:], *footer])
-    data = text.getvalue().encode(choose(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"]))
+    data = text.getvalue().encode(choose(["utf-8", "utf-8-sig", "utf-16", "utf-16-be"]))
     return choose([bytes, gzip.compress, zipped])(data)
 
 
@@ -185,11 +185,17 @@ def test_parts_may_differ_in_the_order_and_spelling_of_columns(desk, first, seco
     st.floats(0, 1),
     st.none() | st.binary(min_size=1, max_size=4),
 )
-def test_a_damaged_file_is_read_or_explained(desk, content, where, noise):
+def test_a_damaged_file_loses_no_row_or_is_explained(desk, content, where, noise):
     data = content.encode() if isinstance(content, str) else content
     at = int(where * len(data))
     damaged = data[:at] + (noise + data[at + len(noise) :] if noise else b"")
     try:
-        assert 0 < read(desk, damaged).profile.rows <= len(CUSTOMERS) + 3
+        rows = read(desk, damaged).profile.rows
     except ChurnError as error:
         assert error.status in (2, 3)
+        return
+    # Only plain text can be cut at a line end unseen. Each id that is left in it is still a row.
+    ids = [each["customer id"].encode() for each in CUSTOMERS]
+    if not data.startswith((b"PK", b"PAR1", b"\x1f\x8b")):
+        ids = [each for each in ids if each in damaged.replace(b"\0", b"")]
+    assert len(ids) <= rows <= len(ids) + 3

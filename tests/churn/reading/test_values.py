@@ -142,10 +142,10 @@ def test_amounts_in_several_currencies_are_refused_and_one_in_two_spellings_is_n
     assert caught.value.findings[0].check == "not_numbers"
 
 
-def test_a_broken_character_is_refused_and_does_not_respell_the_others(desk):
+def test_bytes_that_the_encoding_lacks_are_refused(desk):
     rows = "".join(f"{i},São Paulo\n" for i in range(9))
     broken = f"id,city\n{rows}".encode() + b"9,S\xc3\n"
-    assert desk.refusal(broken, {"city": "category"}).check == "encoding"
+    assert desk.refusal(broken, {"city": "category"}, {"encoding": "utf-8"}).check == "encoding"
 
 
 @pytest.mark.parametrize("padding", range(3))

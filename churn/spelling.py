@@ -1,6 +1,15 @@
-"""What counts as the same name, or the same category, spelt another way."""
+"""What counts as the same name, the same category, or a blank, spelt another way."""
 
 import unicodedata
+
+# The words for a blank, in lower case.
+NULLS = frozenset({"", "null", "nan", "<na>", "\\n"})
+"""What programs write for a blank."""
+NULLS_OR_CATEGORIES = frozenset({"na", "none"})
+"""What they also write, but is a region or a plan as often as a blank."""
+NOT_AVAILABLE = frozenset({"n/a", "#n/a"})
+NO_ANSWER = NULLS | NULLS_OR_CATEGORIES | NOT_AVAILABLE | {"unknown", "?"}
+"""All of those, and what people write where they do not know."""
 
 
 def category_key(text: str) -> str:

@@ -1,6 +1,7 @@
 """From the file that a user sent to typed Parquet.
 
 discovery   once, for a workspace: `kinds` and `roles` of columns, helped by their `names`
+            and by what is `personal` in their values
 ingest      for each extract, by the `schema` that discovery or the settings gave:
   sources     the file's `parts`, as `pieces` of raw rows within the `limits`. The formats are
               `delimited` and `documents` (both `text`), `columnar` and `workbooks`

@@ -12,10 +12,9 @@ import pyarrow.compute as pc
 
 from churn.chance import Keys, keys_of, mix
 from churn.reading.labels import canonical
-from churn.spelling import category_key
+from churn.spelling import NOT_AVAILABLE, NULLS, category_key
 
-# `NA` and `None` are not here: they are a region and a plan as often as a blank.
-_NULLS = pa.array(["", "null", "nan", "n/a", "#n/a", "<na>", "\\n"])
+_NULLS = pa.array(NULLS | NOT_AVAILABLE)
 _BLANK = np.uint64(0xFFF8_0000_0000_0001)
 
 

@@ -1,15 +1,18 @@
 """Dates with the day first (convention 0) or the month first (convention 1)."""
 
 import re
+from dataclasses import replace
 from datetime import date, timedelta
 from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from churn.reading.cells import distinct, recoded
+from churn.reading.cells import as_categories, distinct, recoded
 from churn.reading.doubt import Clues, Readings, certain, weigh
 
+YEAR_FIRST = 2
+"""A third convention, for a column of dates such as 26-01-31."""
 _CLOCK = r"\d{1,2}(?::\d\d(?::\d\d)?|\.\d\d\.\d\d)(?:[.,]\d+)?(?:\s*[ap]\.? ?m\.?)?"
 _ZONE = r"(?:\s*(?:[a-z]+/[\w/-]+|[a-z]{1,4}))?(?:\s*[-+][\d:]+)?(?:\s*\(.*\))?"
 _TIMES = (
@@ -46,9 +49,33 @@ def as_dates(cells: pa.Array, convention: int, lines: pa.Array) -> tuple[pa.Arra
     if pa.types.is_date(cells.type) or pa.types.is_timestamp(cells.type):
         return certain(cells.cast(pa.date32(), safe=False))
     texts, positions = distinct(recoded(cells, _without_time))
-    days = [_days(text) if text else (None, None) for text in _with_full_years(texts.to_pylist())]
+    spelt = texts.to_pylist()
+    if year_first := convention == YEAR_FIRST or _years_lead(spelt):
+        spelt = [f"{_year(text[:2])}{text[2:]}" if _is_short(text) else text for text in spelt]
+    days = [_days(text) if text else (None, None) for text in spelt]
     readings = Readings(*(pa.array([pair[i] for pair in days], pa.date32()) for i in (0, 1)))
-    return weigh(texts, positions, readings, convention, lines)
+    values, clues = weigh(texts, positions, readings, convention % 2, lines)
+    return values, replace(clues, year_first=year_first)
+
+
+def as_months(cells: pa.Array, convention: int, lines: pa.Array) -> tuple[pa.Array, Clues]:
+    """As `as_dates`, with the clues that `first_of_month` needs."""
+    values, clues = as_dates(cells, convention, lines)
+    texts = distinct(recoded(cells, _without_time))[0].drop_null().to_pylist()
+    return values, replace(clues, days=frozenset(map(_days, texts)))
+
+
+def first_of_month(clues: Clues) -> frozenset[int]:
+    """The convention that makes a first of each of several dates, as of 01-01 and 02-01."""
+    firsts = [i for i in (0, 1) if all((day := pair[i]) and day.day == 1 for pair in clues.days)]
+    return frozenset(firsts if len(clues.days) > 1 and len(firsts) == 1 else ())
+
+
+def with_years(months: pa.Array, years: pa.Array) -> pa.Array:
+    """A month that stands alone, as 10 or Oct does, joined to the year in its row."""
+    months, years = (as_categories(cells).cast(pa.string()) for cells in (months, years))
+    alone = pc.match_substring_regex(months, r"^(\d\d?|\pL+\.?)$")
+    return pc.if_else(alone, pc.binary_join_element_wise(years, months, "-"), months)
 
 
 def _without_time(texts: pa.Array) -> pa.Array:
@@ -63,13 +90,15 @@ def _without_time(texts: pa.Array) -> pa.Array:
     return pc.coalesce(seconds.cast(pa.timestamp("s")).cast(pa.date32()).cast(pa.string()), texts)
 
 
-def _with_full_years(texts: list[str | None]) -> list[str | None]:
+def _is_short(text: str | None) -> bool:
+    return re.fullmatch(_SHORT, text or "") is not None
+
+
+def _years_lead(texts: list[str]) -> bool:
     """In 26-01-31 the year comes first, if the last figures run as days do and the first do not."""
-    short = {text: text[:2] for text in texts if text and re.fullmatch(_SHORT, text)}
-    first, last = set(short.values()), {int(text[-2:]) for text in short}
-    if len(last) < 28 or not last <= set(range(1, 32)) or (len(first) >= 28 and max(first) <= "31"):
-        return texts
-    return [f"{_year(text[:2])}{text[2:]}" if text in short else text for text in texts]
+    short = list(filter(_is_short, texts))
+    first, last = {text[:2] for text in short}, {int(text[-2:]) for text in short}
+    return len(last) >= 28 and last <= set(range(1, 32)) and (len(first) < 28 or max(first) > "31")
 
 
 @lru_cache(maxsize=1 << 16)

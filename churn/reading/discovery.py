@@ -11,10 +11,11 @@ from churn.buckets import on_threads
 from churn.chance import keys_of, mix
 from churn.reading import roles
 from churn.reading.cells import as_text, whole
+from churn.reading.dates import with_years
 from churn.reading.kinds import Column, kind_of
 from churn.reading.labels import canonical
 from churn.reading.limits import refusal
-from churn.reading.names import CUSTOMER_ID, SENSITIVE, suggests
+from churn.reading.names import ACCOUNT_ID, CUSTOMER_ID, MONTH, SENSITIVE, suggests, year_among
 from churn.reading.schema import KEY, LINE, resolve, schema_of
 from churn.reading.sources import Source
 from churn.record import Record
@@ -46,21 +47,30 @@ def discover(source: UPath, settings: Settings) -> Discovery:
     free = {name: Column(name, cells, sample.rows) for name, cells in sample.columns.items()}
     chosen = {
         role: free[resolve(name, free, f"columns.{role}")]
-        for role in ("id", "label", "month")
+        for role in ("id", "account", "label", "month")
         if (name := getattr(given, role))
     }
+    year = year_among(free)
 
     def others() -> list[Column]:
         return [column for column in free.values() if column not in chosen.values()]
 
-    if given.id is None and (found := roles.find_id(others())):
-        chosen["id"] = found
-    if (
-        given.month is None
-        and "id" in chosen
-        and (found := roles.find_month(others(), chosen["id"]))
-    ):
-        chosen["month"] = found
+    def dated(column: Column) -> Column:
+        """With the year, if it could be a column of months that needs one."""
+        if year is None or not column.named(MONTH) or column.is_dates:
+            return column
+        return Column(column.name, with_years(column.cells, free[year].cells), sample.rows)
+
+    months = [chosen["month"]] if "month" in chosen else []
+    if given.id is None and (found := roles.find_id(list(map(dated, others() + months)))):
+        chosen["id"] = free[found.name]
+    if "id" in chosen:
+        if given.account is None and (found := roles.find_account(others(), chosen["id"])):
+            chosen["account"] = found
+        if given.month is None and (
+            found := roles.find_month(list(map(dated, others())), chosen["id"])
+        ):
+            chosen["month"] = free[found.name]
     seeks_label = given.label is None and settings.outcome.source in ("flag", "future_flag")
     if seeks_label and (found := roles.find_label(others(), sample.values)):
         chosen["label"] = found
@@ -73,7 +83,12 @@ def discover(source: UPath, settings: Settings) -> Discovery:
     label = chosen["label"].name if "label" in chosen else None
     counts = sample.values[name_key(label)] if label else {}
     churned = roles.find_churned(label, list(counts), given.churned) if label else given.churned
-    kinds, reasons = _kinds(others(), given, list(free))
+    known = {}
+    if "account" in chosen:
+        known[chosen["account"]] = "It is an identifier."
+    if year and "month" in chosen and not chosen["month"].is_dates:
+        known[free[year]] = "It is the year of columns.month."
+    kinds, reasons = _kinds([*others(), *known], given, list(free), known)
     columns = given.model_copy(
         update={"id": "", "label": label, "churned": churned, "kinds": kinds}
         | {role: column.name for role, column in chosen.items()}
@@ -96,12 +111,14 @@ def discover(source: UPath, settings: Settings) -> Discovery:
 
 
 def _kinds(
-    columns: list[Column], given: Columns, in_file: list[str]
+    columns: list[Column], given: Columns, in_file: list[str], unused: dict[Column, str]
 ) -> tuple[dict[str, Kind], dict[str, str]]:
+    """`unused` holds the columns that a role takes up, with the reason."""
     stated = {resolve(name, in_file, "columns.kinds"): kind for name, kind in given.kinds.items()}
     kinds, reasons = {}, {}
     for column in sorted(columns, key=lambda each: name_key(each.name)):
-        kind, reason = kind_of(column)
+        kind: Kind
+        kind, reason = ("none", unused[column]) if column in unused else kind_of(column)
         kinds[column.name] = stated.get(column.name, kind)
         if kinds[column.name] == "none":
             reasons[column.name] = reason or "Its kind is none in columns.kinds."
@@ -161,11 +178,13 @@ class _Sample:
 
     def _likely_id(self, key: str) -> bool:
         given = self._given.id
-        return key == name_key(given) if given else suggests(key, CUSTOMER_ID + "|^id$")
+        named = key == name_key(given) if given else suggests(key, CUSTOMER_ID + "|^id$")
+        return named or suggests(key, ACCOUNT_ID)
 
     def _hashed(self, cells: dict[str, pa.Array]) -> list[str]:
-        """The first likely id that is no mere code, or else every column."""
-        for key in sorted(filter(self._likely_id, cells)):
+        """The first likely account or id that is no mere code, or else every column."""
+        likely = sorted(filter(self._likely_id, cells))
+        for key in sorted(likely, key=lambda key: not suggests(key, ACCOUNT_ID)):
             head = cells[key].slice(0, SAMPLE)
             if len(as_text(head).unique()) > len(head) / 100:
                 return [key]

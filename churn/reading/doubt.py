@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from churn.reading.limits import EXAMPLES
+from churn.spelling import NULLS, NULLS_OR_CATEGORIES
 
 FEW = 3
-_NULLS = pa.array(["na", "null", "nan", "none", "nat", "<na>", "\\n"])
+_NULLS = pa.array(NULLS | NULLS_OR_CATEGORIES | {"nat"})
 _PLACEHOLDERS = (
     r"(?i)^[(<\[]?(n[./]?a\.?|unknown|missing|not (available|applicable|set)|never|null|none|blank"
     r"|empty|[-–—?.]+|0[-./0]{7,}|#(n/a|div/0!|value!|num!)|-?inf(inity)?)[)>\]]?$"
@@ -39,6 +41,13 @@ class Clues:
     doubtful_lines: tuple[int, ...] = ()
     doubtful: str = ""
     """The cell on the first of those lines."""
+    doubtful_comma: bool = False
+    """Whether any doubtful cell has a comma, as 1,234 has."""
+    year_first: bool = False
+    """Whether the column as a whole showed that 26-01-31 starts with its year."""
+    mixed_currencies: bool = False
+    days: frozenset[tuple[date | None, date | None]] = frozenset()
+    """For the column of months, each different cell under both conventions."""
 
     def then(self, later: "Clues", lines_before: int) -> "Clues":
         def joined(ours: tuple[int, ...], theirs: tuple[int, ...]) -> tuple[int, ...]:
@@ -52,6 +61,10 @@ class Clues:
             joined(self.junk_lines, later.junk_lines),
             joined(self.doubtful_lines, later.doubtful_lines),
             self.doubtful or later.doubtful,
+            self.doubtful_comma or later.doubtful_comma,
+            self.year_first or later.year_first,
+            self.mixed_currencies or later.mixed_currencies,
+            self.days | later.days,
         )
 
     @property
@@ -80,7 +93,8 @@ def weigh(
             return np.empty(0, np.intp)
         return np.flatnonzero(marked.take(positions).fill_null(False))
 
-    junk_rows, doubtful = rows(junk), rows(pc.not_equal(*readings))[:EXAMPLES]
+    in_doubt = pc.not_equal(*readings)
+    junk_rows, doubtful = rows(junk), rows(in_doubt)[:EXAMPLES]
     cells = values.take(positions)
     return cells, Clues(
         shown=frozenset(i for i in (0, 1) if readings[1 - i].null_count > values.null_count),
@@ -90,6 +104,7 @@ def weigh(
         junk_lines=tuple(lines.take(junk_rows[:EXAMPLES]).to_pylist()),
         doubtful_lines=tuple(lines.take(doubtful).to_pylist()),
         doubtful=texts[positions[doubtful[0]].as_py()].as_py() if len(doubtful) else "",
+        doubtful_comma=bool(pc.any(pc.match_substring(texts.filter(in_doubt), ",")).as_py()),
     )
 
 

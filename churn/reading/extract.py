@@ -45,6 +45,8 @@ class Profile(Record):
     """Customers by canonical label, blanks aside."""
     id_digest: str
     label_digest: str
+    conventions: dict[str, int] = {}
+    """How each column's numbers or dates were read, where the file or the settings told."""
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def ingest(
     spilled = folder / "spilled"
     remove(folder / INDEX)
     try:
-        blocks = _spill(file, schema, spilled, buckets, spread)
+        blocks, conventions = _spill(file, schema, spilled, buckets, spread)
         before = accumulate((block.result.rows for block in blocks), initial=0)
         placed = [
             Placed(block.result.tag, block.lines_before, count)
@@ -49,7 +49,9 @@ def ingest(
         raise Refusal(file.name, findings)
     results = [block.result for block in blocks]
     profiles = {
-        month: _profile(file.name, schema, results, month, [each[month] for each in counted])
+        month: _profile(
+            file.name, schema, results, month, [each[month] for each in counted], conventions
+        )
         for month in months
     }
     return finish(folder, profiles)
@@ -57,7 +59,7 @@ def ingest(
 
 def _spill(
     file: Source, schema: Schema, folder: UPath, buckets: int, spread: Spread
-) -> list[Scanned[Spilled]]:
+) -> tuple[list[Scanned[Spilled]], dict[str, int]]:
     """Reads by the conventions that the first rows show, and again if the rest show others."""
     head = file.head()
     guessed = rows.conventions_of(rows.type_rows(head, schema, {}).clues, schema) if head else {}
@@ -73,8 +75,8 @@ def _spill(
         raise Refusal(file.name, findings)
     settled = rows.conventions_of(clues, schema)
     if rows.misread(clues, guessed, settled):
-        return file.scan(partial(spill, schema, settled, folder, buckets), spread)
-    return blocks
+        blocks = file.scan(partial(spill, schema, settled, folder, buckets), spread)
+    return blocks, rows.conventions_used(clues, schema)
 
 
 def _gaps(blocks: list[Scanned[Spilled]], schema: Schema) -> list[Finding]:
@@ -94,12 +96,13 @@ def _gaps(blocks: list[Scanned[Spilled]], schema: Schema) -> list[Finding]:
             findings.append(finding)
         elif count := sum(block.result.gaps[column].rows for block in blocks):
             lines = [line + before for each, before in blocks for line in each.gaps[column].lines]
+            form = "" if column == ID else " as 2026-01, or as 1 to 12 beside a column 'year'"
             finding = Finding(
                 check=f"blank_{role}",
                 column=name,
                 expected=f"the {role} in every row",
                 found=f"none in {count:,}",
-                remedy="Fill them in, or leave those rows out of the export.",
+                remedy=f"Fill them in{form}, or leave those rows out of the export.",
                 lines=tuple(lines[:EXAMPLES]),
             )
             findings.append(finding)
@@ -122,7 +125,12 @@ def _conflicts(counted: list[Counts], schema: Schema) -> list[Finding]:
 
 
 def _profile(
-    file: str, schema: Schema, blocks: list[Spilled], month: str, counted: list[Counts]
+    file: str,
+    schema: Schema,
+    blocks: list[Spilled],
+    month: str,
+    counted: list[Counts],
+    conventions: dict[str, int],
 ) -> Profile:
     def total(counters: list[Counter[str]]) -> Counter[str]:
         return sum(counters, Counter())
@@ -148,4 +156,5 @@ def _profile(
         labels=dict(sorted(total([counts.labels for counts in counted]).items())),
         id_digest=digests[KEY],
         label_digest=digests[LABEL],
+        conventions=conventions,
     )

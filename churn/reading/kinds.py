@@ -11,6 +11,7 @@ from churn.reading.cells import as_categories, recoded
 from churn.reading.dates import as_dates
 from churn.reading.doubt import Clues
 from churn.reading.numbers import as_numbers
+from churn.reading.personal import holds_first_names, holds_long_codes
 from churn.settings import Kind
 
 _FEW = 20
@@ -83,7 +84,29 @@ class Column:
     @property
     def months(self) -> int:
         """How many different months its dates fall in."""
-        return len(pc.floor_temporal(self._dates[0], unit="month").unique())
+        other = as_dates(self.cells, 1, pa.array(np.arange(len(self.cells))))
+        return max(
+            len(pc.floor_temporal(days, unit="month").unique()) for days, _ in (self._dates, other)
+        )
+
+    @cached_property
+    def could_be_code(self) -> bool:
+        """Whether it holds many whole numbers, none below zero, that are no dates or amounts."""
+        if len(self.values) <= _FEW or not self.is_whole or self.named(names.QUANTITY):
+            return False
+        return self.share(r"^\d[\d .,']*$") > 0.95 and not self.is_dates
+
+    @cached_property
+    def is_serial(self) -> bool:
+        """Whether its whole numbers lie too close together to be all different by chance.
+
+        Among n random draws from a range of r, about n² / 2r pairs are equal.
+        """
+        if not self.could_be_code or self.variety < 0.99:
+            return False
+        low, high = np.quantile(self._numbers[0].drop_null().to_numpy(), [0.25, 0.75])
+        pairs = (self.filled / 2) ** 2 / (2 * (high - low + 1))
+        return bool(pairs > 10 * (self.filled - len(self.values) + 1))
 
     @cached_property
     def is_counter(self) -> bool:
@@ -132,6 +155,8 @@ def kind_of(column: Column) -> tuple[Kind, str]:
         return "date", ""
     if column.named(names.ADDRESS) and column.share(_PERSONAL_FIGURES) > 0.5:
         return "none", "It holds addresses or personal numbers."
+    if column.is_serial or (column.could_be_code and holds_long_codes(column.values)):
+        return "none", "It holds identifiers or personal numbers."
     if column.is_numbers:
         return "number", ""
     reason = _why_no_category(column)
@@ -146,6 +171,8 @@ def _why_no_category(column: Column) -> str:
         return "It is free text."
     if column.share(r"( .+){4}") > 0.5 and (column.variety > 0.5 or len(column.values) > 5 * _FEW):
         return "It is free text."
+    if holds_first_names(column.cells) or (column.named(names.GREETING) and many):
+        return "It holds names."
     people = column.named(names.SOME_NAME) or column.share(_FULL_NAME) > 0.9
     if many and people and (column.variety > 0.2 or len(column.values) > 50 * _FEW):
         return "It holds names."

@@ -2,7 +2,7 @@
 
 import re
 
-from churn.spelling import category_key
+from churn.spelling import NO_ANSWER, category_key
 
 _TRUE = r"1|y|t|yes|true|s|sim|s[ií]|sì|j|ja|oui|wahr|vrai|verdadero|verdadeiro|vero|tak|да|是"
 _FALSE = r"0|n|f|no|false|n[aã]o|nein|nee|nej|non|falsch|faux|falso|nie|нет|否"
@@ -14,7 +14,6 @@ _STAYED = (
     rf"(not?|non)({_LEFT})|stay(ed|er|ing)?|active|a[ck]?tiv[oa]?|actif|retained|existing|current"
     r"|loyal|renewed|joined"
 )
-_BLANK = r"|na|n/a|#n/a|<na>|nan|null|none|\\n|unknown|\?"
 
 
 def _word(text: str) -> str:
@@ -24,7 +23,9 @@ def _word(text: str) -> str:
 
 def canonical(text: str) -> str:
     """`yes`, `no`, an empty text for a blank, or else the value's `category_key`."""
-    for meaning, spellings in (("", _BLANK), ("yes", _TRUE), ("no", _FALSE)):
+    if _word(text) in NO_ANSWER:
+        return ""
+    for meaning, spellings in (("yes", _TRUE), ("no", _FALSE)):
         if re.fullmatch(spellings, _word(text)):
             return meaning
     return _outcome(text) or category_key(text)

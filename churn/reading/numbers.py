@@ -1,5 +1,7 @@
 """Numbers with a decimal point (convention 0) or a decimal comma (convention 1)."""
 
+from dataclasses import replace
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -35,13 +37,16 @@ def as_numbers(cells: pa.Array, convention: int, lines: pa.Array) -> tuple[pa.Ar
     if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         # By way of text, a short float's 29.85 is the 29.85 that a CSV file holds.
         return certain(_finite(cells.cast(pa.string()).cast(pa.float64())))
-    if pa.types.is_string(kind) and (plain := _plain(cells)):
+    if pa.types.is_string(kind) and (plain := _plain(cells, convention)):
         return plain
     texts, positions = distinct(cells)
-    return weigh(texts, positions, _readings(texts), convention, lines)
+    tidy, mixed = _tidied(texts)
+    readings = Readings(_read(tidy, ".", ","), _read(tidy, ",", "."))
+    values, clues = weigh(texts, positions, readings, convention, lines)
+    return values, replace(clues, mixed_currencies=mixed)
 
 
-def _plain(cells: pa.Array) -> tuple[pa.Array, Clues] | None:
+def _plain(cells: pa.Array, convention: int) -> tuple[pa.Array, Clues] | None:
     """The quick way, for numbers as a program writes them."""
     head = cells.slice(0, _PROBED)
     try:
@@ -51,7 +56,10 @@ def _plain(cells: pa.Array) -> tuple[pa.Array, Clues] | None:
         return None
     if not pc.all(pc.is_finite(values), min_count=0).as_py():
         return None
-    if pc.any(pc.match_substring_regex(head, r"\.(\d{1,2}|\d{4,})$|^-?0\.")).as_py():
+    if (
+        not convention
+        and pc.any(pc.match_substring_regex(head, r"\.(\d{1,2}|\d{4,})$|^-?0\.")).as_py()
+    ):
         return certain(values, shown=[0])
     data = cells.buffers()[2]
     return certain(values) if data is None or b"." not in data.to_pybytes() else None
@@ -62,21 +70,22 @@ def _finite(values: pa.Array) -> pa.Array:
     return values if pc.all(finite, min_count=0).as_py() else pc.if_else(finite, values, None)
 
 
-def _readings(texts: pa.Array) -> Readings:
-    if pc.any(pc.match_substring_regex(texts, r"[^\d.,]")).as_py():
-        texts = pc.utf8_normalize(texts, "NFKC")
-        texts = _in_one_currency(texts)
-        for pattern, replacement in _TIDYING:
-            texts = pc.replace_substring_regex(texts, pattern, replacement)
-    return Readings(_read(texts, ".", ","), _read(texts, ",", "."))
+def _tidied(texts: pa.Array) -> tuple[pa.Array, bool]:
+    """The texts without signs of currency and the like, and whether they mix currencies.
 
-
-def _in_one_currency(texts: pa.Array) -> pa.Array:
-    """Amounts in several currencies cannot be compared, so none of them is a number."""
+    Amounts in several currencies cannot be compared, so none of them is a number.
+    """
+    if not pc.any(pc.match_substring_regex(texts, r"[^\d.,]")).as_py():
+        return texts, False
+    texts = pc.utf8_normalize(texts, "NFKC")
     signs = pc.extract_regex(texts, rf"(?P<sign>{_CURRENCY})").flatten()[0]
     signs = pc.if_else(pc.match_substring_regex(texts, r"\d"), signs, None)
     kinds = {_SIGNS.get(sign, sign) for sign in pc.unique(signs.drop_null()).to_pylist()}
-    return pc.if_else(signs.is_null(), texts, "mixed") if len(kinds) > 1 else texts
+    if mixed := len(kinds) > 1:
+        texts = pc.if_else(signs.is_null(), texts, "mixed")
+    for pattern, replacement in _TIDYING:
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts, mixed
 
 
 def _read(texts: pa.Array, mark: str, separator: str) -> pa.Array:

@@ -1,4 +1,4 @@
-"""Which columns are the id, the month and the label, and which value means "left"."""
+"""Which columns are the id, the account, the month and the label, and which value means "left"."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
@@ -49,7 +49,18 @@ def find_id(columns: Sequence[Column]) -> Column | None:
         plain = not (column.is_numbers or column.is_dates or column.is_emails or column.is_phones)
         return coded and plain
 
+    def monthly(column: Column) -> bool:
+        return len(column.values) > 2 and bool(find_month(columns, column))
+
+    def subscription(column: Column) -> bool:
+        """One of several that a customer may have."""
+        if not column.named(names.SUBSCRIPTION_ID) or not (unique(column) or monthly(column)):
+            return False
+        account = find_account(columns, column)
+        return account is not None and len(account.values) < len(column.values)
+
     tests: list[Callable[[Column], bool]] = [
+        subscription,
         lambda each: by_name(each) and unique(each),
         # Repeats are several months, or else conflicts that must not pass for want of an id.
         lambda each: by_name(each) and (each.variety > 0.5 or bool(find_month(columns, each))),
@@ -60,8 +71,45 @@ def find_id(columns: Sequence[Column]) -> Column | None:
         lambda each: unique(each) and each.is_phones,
         lambda each: unique(each) and each.is_emails,
         lambda each: by_name(each) and len(each.values) > 50 and each.variety > 0.02,
+        lambda each: some_id(each) and monthly(each),
+        lambda each: unique(each) and each.is_serial and not each.is_counter,
     ]
-    return _best(columns, tests, "id")
+    if found := _best(columns, tests, "id"):
+        return found
+    if likely := [
+        each.name
+        for each in columns
+        if not each.named(names.ROW_COUNTER)
+        if (each.could_be_code or code(each)) and (unique(each) or monthly(each))
+    ]:
+        raise UsageError(
+            f"It is not clear which column is the id. It could be {_quoted(likely)}. "
+            "Name it with --id, or pass --id '' if there is none."
+        )
+    return None
+
+
+def find_account(columns: Sequence[Column], ids: Column) -> Column | None:
+    """The column that names the customer, where the id names something that a customer has."""
+    if ids.named(names.PERSON_ID):
+        return None
+
+    def holds_accounts(column: Column) -> bool:
+        """A few values are a kind of customer, such as the `client` iOS."""
+        count = len(column.values)
+        shared = count < len(ids.values) or ids.named(names.SUBSCRIPTION_ID)
+        return shared and count > np.clip(len(ids.values) / 25, 5, 200)
+
+    found = [
+        each
+        for each in columns
+        if each is not ids and each.named(names.ACCOUNT_ID) and holds_accounts(each)
+    ]
+    return min(
+        found,
+        key=lambda each: (not each.named(names.PERSON_ID), len(each.values), name_key(each.name)),
+        default=None,
+    )
 
 
 def find_month(columns: Sequence[Column], ids: Column) -> Column | None:
@@ -139,10 +187,10 @@ def find_churned(label: str, values: Sequence[str], given: Sequence[str]) -> tup
                 "choose with --churned."
             )
         return tuple(sorted(meanings(given)))
-    # A yes under `active` or `status` may as well mean that the customer has stayed.
-    reversible = names.suggests(label, names.STAYING) and not names.suggests(label, names.LABEL)
-    in_words = all(names_an_outcome(each) for each in values if canonical(each))
-    if found <= {"yes", "no"} and (in_words or not reversible):
+    # Under any other name, a yes may as well mean that the customer has stayed.
+    well_known = names.suggests(label, names.MEANS_LEFT)
+    in_words = found and all(names_an_outcome(each) for each in values if canonical(each))
+    if found <= {"yes", "no"} and (in_words or well_known):
         return ("yes",)
     raise UsageError(
         f"It is not clear which values of '{label}' mean that a customer has left: {shown}. "

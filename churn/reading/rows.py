@@ -1,6 +1,7 @@
 """From raw rows to typed ones: the one way for files, frames and what-if values."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,9 @@ from churn.chance import keys_of
 from churn.errors import Finding
 from churn.ids import id_keys
 from churn.reading.cells import as_categories, as_labels, as_text, row_hashes, whole
-from churn.reading.dates import as_dates
+from churn.reading.dates import YEAR_FIRST, as_dates, as_months, first_of_month, with_years
 from churn.reading.doubt import Clues, settle
+from churn.reading.names import year_among
 from churn.reading.numbers import as_numbers
 from churn.reading.schema import ID, KEY, LABEL, LEFT, LINE, Schema
 from churn.spelling import name_key
@@ -49,12 +51,18 @@ def type_rows(raw: pa.Table, schema: Schema, conventions: Mapping[str, int]) -> 
         values, clues[name] = _PARSERS[kind](cells(name), conventions.get(name, 0), lines)
         return values
 
+    def months(name: str) -> pa.Array:
+        year = year_among(raw.column_names)
+        spelt = with_years(cells(name), whole(raw[year])) if year else cells(name)
+        values, clues[name] = as_months(spelt, conventions.get(name, 0), lines)
+        return values
+
     labels = as_labels(cells(schema.label))
     left = pc.is_in(labels.dictionary, pa.array(schema.churned, pa.string())).take(labels.indices)
     table = pa.table(
         {ID: as_text(cells(schema.id)), LINE: lines, LABEL: labels, LEFT: left}
         | {name: typed(name, kind) for name, kind in schema.types.items()}
-        | ({MONTH: typed(schema.month, "date")} if schema.month else {})
+        | ({MONTH: months(schema.month)} if schema.month else {})
     )
     has_id = schema.id is not None and name_key(schema.id) in present
     hashed = keys_of if schema.exact_ids else id_keys
@@ -76,9 +84,19 @@ def conventions_of(clues: Mapping[str, Clues], schema: Schema) -> dict[str, int]
     conventions: dict[str, int] = {}
     for kind, (setting, choices) in _SETTINGS.items():
         chosen = getattr(schema.reading, setting)
-        columns = {name: each for name, each in clues.items() if _kind(schema, name) == kind}
+        columns = {
+            name: replace(each, shown=each.shown or first_of_month(each))
+            for name, each in clues.items()
+            if _kind(schema, name) == kind
+        }
         conventions |= settle(columns, choices.index(chosen) if chosen else None)
     return conventions
+
+
+def conventions_used(clues: Mapping[str, Clues], schema: Schema) -> dict[str, int]:
+    """What other rows need in order to be read as these were."""
+    year_first = {name: YEAR_FIRST for name, each in clues.items() if each.year_first}
+    return conventions_of(clues, schema) | year_first
 
 
 def misread(

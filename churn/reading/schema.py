@@ -50,6 +50,9 @@ class Schema(Record):
     exact_ids: bool = Field(False, exclude_if=lambda exact: not exact)
     """Whether keys are hashed from ids as typed, `.0` included, as workspace format 1 did."""
 
+    conventions: dict[str, int] = Field({}, exclude_if=lambda settled: not settled)
+    """In a model's schema alone: the `conventions` in the profile of its month's extract."""
+
     def column(self, name: str) -> str:
         """The stored column that a setting names."""
         return resolve(name, self.types)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from churn.errors import UsageError
 from churn.features.panel import Panel, recent, restate
@@ -15,11 +16,12 @@ from churn.model.calibration import probability
 from churn.months import Month, month_in
 from churn.outcomes.timeline import same_ids
 from churn.reading.frames import type_frame
-from churn.reading.schema import KEY, LEFT
+from churn.reading.labels import canonical
+from churn.reading.schema import ID, KEY, LEFT
 from churn.scoring.model import Model, Numbers
-from churn.spelling import name_key
+from churn.spelling import NULLS_OR_CATEGORIES, category_key, name_key
 
-_BLANK_TO_PANDAS = ("NA", "N/A", "n/a", "None", "NULL", "null")
+_BOOLEANS = ("0", "1", "0.0", "1.0", "false", "true")
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,12 @@ class RegisteredModel:
         rows as history. Without one, all rows are of the model's own month.
         """
         model, schema = self.model, self.model.extract_schema
-        given = {name_key(str(name)): name for name in model_input.columns}
+        model_input = model_input.rename(columns=str)
+        given = schema.find(model_input.columns)
         if absent := [column for column in model.columns if name_key(column) not in given]:
             raise UsageError(f"The model needs the columns {absent}, which the rows lack.")
         months = self._months(model_input, given.get(name_key(schema.month or "month")))
-        typed = type_frame(self._with_lost_categories(model_input, given), schema)
+        typed = type_frame(self._as_learnt(model_input, given), schema)
         rows = {month: np.flatnonzero(months == month) for month in pd.unique(months)}
         tables = {m: restate(_take(typed, at), m, model.conversions) for m, at in rows.items()}
         if model.history and len(tables) == 1:
@@ -47,22 +50,36 @@ class RegisteredModel:
                 stacklevel=2,
             )
         has_label = schema.label is not None and name_key(schema.label) in given
-        linked, result = tables.keys() - set(model.unlinked), np.empty(len(typed))
+        has_id = schema.id is not None and name_key(schema.id) in given
+        result = np.empty(len(typed))
         for month, table in tables.items():
-            before = recent(month, model.pipeline.history_months)
-            earlier = [tables[each] for each in same_ids(month, tables, linked) if each in before]
-            earlier = [each.select([KEY, *model.history]).sort_by(KEY) for each in earlier]
+            earlier = self._history(month, tables) if has_id else []
             unlabelled = table[LEFT].is_null().to_numpy() & has_label
             result[rows[month]] = model.log_odds(Panel(month, table, earlier), unlabelled)
         return probability(result)
 
-    def _with_lost_categories(self, frame: pd.DataFrame, given: dict[str, str]) -> pd.DataFrame:
-        """`pandas.read_csv` makes a blank of the region `NA`, or of the add-on `None`."""
+    def _history(self, month: Month, tables: dict[Month, pa.Table]) -> list[pa.Table]:
+        """The rows with an id in the months before, newest first, back to a change of ids."""
+        model = self.model
+        months = {month, *recent(month, model.pipeline.history_months)}
+        linked = same_ids(month, months, months - set(model.unlinked))
+        earlier = [tables[each] for each in linked if each in tables]
+        named = [each.filter(pc.is_valid(each[ID])) for each in earlier]
+        return [each.select([KEY, *model.history]).sort_by(KEY) for each in named]
+
+    def _as_learnt(self, frame: pd.DataFrame, given: dict[str, str]) -> pd.DataFrame:
+        """Undoes what a database or pandas does to a column of yes and no."""
         for column, known in self.model.pipeline.categories.items():
-            lost = [text for text in known.values() if text in _BLANK_TO_PANDAS]
-            name = given.get(name_key(column))
-            if name and len(lost) == 1 and not frame[name].isin(lost).any():
-                frame = frame.assign(**{name: frame[name].astype(object).fillna(lost[0])})
+            if (name := given.get(name_key(column))) is None:
+                continue
+            lost = sorted(known[key] for key in known.keys() & NULLS_OR_CATEGORIES)
+            if lost and frame[name].isna().any():
+                warnings.warn(
+                    f"'{column}' has missing values, which are scored as blanks. If they were "
+                    f"'{lost[0]}' in a file, read it with pandas' keep_default_na=False.",
+                    stacklevel=3,
+                )
+            frame = frame.assign(**{name: _respelt(frame[name], known)})
         return frame
 
     def _months(self, frame: pd.DataFrame, column: str | None) -> "pd.Categorical[Any]":
@@ -70,6 +87,21 @@ class RegisteredModel:
         if column is None or name_key(column) in known:
             return pd.Categorical([self.model.month]).repeat(len(frame))
         return pd.Categorical(frame[column].map({v: _month(v) for v in frame[column].unique()}))
+
+
+def _respelt(cells: "pd.Series[Any]", known: dict[str, str]) -> "pd.Series[Any]":
+    """1 and 0, or true and false, as the categories for yes and no that the model knows."""
+    spellings = {canonical(text): text for text in known.values()}
+    if not {"yes", "no"} <= spellings.keys():
+        return cells
+    changes = {
+        value: spellings[canonical(key)]
+        for value in cells.dropna().unique()
+        if (key := category_key(str(value))) in _BOOLEANS and key not in known
+    }
+    if not changes:
+        return cells
+    return cells.astype(object).map(changes).where(cells.isin(changes.keys()), cells.astype(object))
 
 
 def _month(value: object) -> Month:

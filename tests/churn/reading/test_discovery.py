@@ -1,4 +1,6 @@
+import json
 import random
+from pathlib import Path
 
 import pytest
 from upath import UPath
@@ -8,6 +10,9 @@ from churn.reading.discovery import discover
 from churn.reading.ingest import ingest
 from churn.reading.schema import LINE, schema_of
 from churn.settings import Columns, Outcome, Reading, Settings
+
+PUBLIC_KINDS = json.loads(Path(__file__).with_name("public_kinds.json").read_text())
+"""Each file's columns that are not numbers, as the first release found them."""
 
 
 def table(rows=60, **columns):
@@ -24,6 +29,10 @@ def flags(i):
     return int(i % 4 == 0)
 
 
+def between(i, low, high):
+    return random.Random(i).randrange(low, high)
+
+
 def word(i):
     return "".join(random.Random(i).choices("abcdefghij", k=6)).title()
 
@@ -37,13 +46,18 @@ def word(i):
         ("Churn_Modelling.csv", "CustomerId", "Exited", 10_000, 2_037),
         ("cell2cell_train.csv", "CustomerID", "Churn", 51_047, 14_711),
         ("dth_accounts.xlsx", "AccountID", "Churn", 11_260, 1_896),
+        ("internet_service.csv", "id", "churn", 72_274, 40_050),
+        ("iranian_churn.csv", "", "Churn", 3_150, 495),
         ("cdnow/1998-06.csv", "customer_id", "lapses", 3_317, 0),
     ],
 )
 def test_public_files_need_no_settings(desk, public_data, file, id_name, label, rows, leavers):
     found = desk.discover(path := UPath(public_data / file))
     assert (found.columns.id, found.columns.label) == (id_name, label)
+    assert (found.columns.churned, found.columns.account) == (("yes",), None)
     assert (found.rows, found.leavers) == (rows, leavers)
+    kinds = {name: kind for name, kind in found.columns.kinds.items() if kind != "number"}
+    assert kinds == {name: kind for kind, names in PUBLIC_KINDS[file].items() for name in names}
     profile = ingest(path, schema_of(found.columns, Reading()), desk.path())[""].profile
     assert (profile.rows, profile.labels.get("yes", 0)) == (rows, leavers)
 
@@ -84,6 +98,20 @@ def test_a_workbook_and_its_brazilian_export_are_the_same_table(desk, public_dat
         ("amount_paid", lambda i: i * 13, "number"),
         ("constant", lambda i: 1, "number"),
         ("last_order_date", lambda i: "", "date"),
+        ("signup_date", lambda i: 45_000 + i * 7 % 50, "date"),
+        ("Дата договора", lambda i: 45_000 + i * 7 % 50, "date"),
+        ("salutation", lambda i: word(i % 25), "none"),
+        ("salutation", lambda i: ["Mr", "Mrs", "Dr", "Ms"][i % 4], "category"),
+        ("opening", lambda i: f"Dear {word(i % 8)}", "none"),
+        ("x", lambda i: ["Anna", "Peter", "John", "Maria", "Omar", "Xaver"][i % 6], "none"),
+        ("x", lambda i: ["Sofia", "Austin", "Victoria", "Paris", "Oslo", "Ali"][i % 6], "category"),
+        ("x", lambda i: f"{between(i, 10**7, 10**9):09}", "none"),
+        ("x", lambda i: f"{between(i % 25, 10**8, 10**9):,}".replace(",", " "), "none"),
+        ("x", lambda i: int(random.Random(i).lognormvariate(19, 2)), "number"),
+        ("x", lambda i: between(i, 10**5, 10**6) * 1000, "number"),
+        ("x", lambda i: between(i, 16 * 10**8, 17 * 10**8), "number"),
+        ("x", lambda i: between(i, 20_000, 90_000), "number"),
+        ("revenue", lambda i: between(i, 10**8, 10**9), "number"),
         ("first_order", lambda i: 1_600_041_600_000 + 86_400_000 * i, "date"),
     ],
 )

@@ -42,38 +42,60 @@ class EmbeddedServer:
         # The socket listens before the server is up, so that early requests wait and do not fail.
         with socket.create_server(("127.0.0.1", 0)) as listener:
             self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
-            process = subprocess.Popen(
+            self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(listener.fileno())],
                 stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
                 pass_fds=[listener.fileno()],
                 start_new_session=True,
             )
-        assert process.stdin
-        atexit.register(process.stdin.close)  # It ends when this pipe does, so keep that open.
+        assert self._process.stdin
+        atexit.register(self._process.stdin.close)  # It ends when this pipe does, so keep it open.
 
     def wait(self) -> None:
         from churn.errors import ChurnError
         from tasks.children import answers
 
         if not answers(f"{self.url}/health", seconds=600):
-            raise ChurnError("Prefect's server did not start. Its own message is above.")
+            cause = self._process.communicate()[0].decode() or "Its own message is above."
+            raise ChurnError(f"Prefect's server did not start. {cause}")
 
 
-def _serve(listener: int) -> None:
-    import gc
+def _main(listener: int) -> None:
+    """Standard output carries only the reason why the server did not start, if that is known."""
+    import io
     import shutil
     import tempfile
     import threading
+    import traceback
+    from contextlib import redirect_stdout
 
-    home = tempfile.mkdtemp(prefix="churn-prefect-")
-
-    def end_with_parent() -> None:
+    def end_with_parent(home: str) -> None:
         os.read(sys.stdin.fileno(), 1)
         shutil.rmtree(home, ignore_errors=True)
         os._exit(0)
 
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    try:
+        with (
+            tempfile.TemporaryDirectory(prefix="churn-prefect-") as home,
+            redirect_stdout(io.StringIO()),
+        ):
+            threading.Thread(target=end_with_parent, args=[home], daemon=True).start()
+            _serve(listener, home)
+    except Exception as error:
+        from tasks.failures import explained
+
+        if known := explained(error):
+            print(known, end="", flush=True)
+        else:
+            traceback.print_exc()
+        os._exit(1)  # The database's threads would keep it alive.
+
+
+def _serve(listener: int, home: str) -> None:
+    import asyncio
+    import gc
+
     os.environ.update(
         PREFECT_HOME=home,
         PREFECT_SERVER_DATABASE_CONNECTION_URL=f"sqlite+aiosqlite:///{home}/prefect.db",
@@ -92,8 +114,15 @@ def _serve(listener: int) -> None:
     app = create_app(ephemeral=True)
     gc.freeze()
     gc.enable()
-    uvicorn.Server(uvicorn.Config(app, log_level="error")).run([socket.socket(fileno=listener)])
+
+    async def run() -> None:
+        # Left to uvicorn, a failure to start would only be logged, as a traceback.
+        async with app.router.lifespan_context(app):
+            server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="off"))
+            await server.serve([socket.socket(fileno=listener)])
+
+    asyncio.run(run())
 
 
 if __name__ == "__main__":
-    _serve(int(sys.argv[1]))
+    _main(int(sys.argv[1]))

@@ -34,6 +34,7 @@ _BY_ERRNO = {
 }
 _BY_SQLITE_CODE = {
     sqlite3.SQLITE_FULL: _FULL,
+    sqlite3.SQLITE_IOERR: "The disk is full or has failed{}. Check it, and run again.",
     sqlite3.SQLITE_READONLY: _DENIED,
     sqlite3.SQLITE_CANTOPEN: _DENIED,
     sqlite3.SQLITE_CORRUPT: _DAMAGED,
@@ -92,7 +93,7 @@ def _object_store(error: Any) -> ChurnError | None:
         code = error.response["Error"].get("Code")
         said = f"status {status} to {error.operation_name}: {code}"
         status = 408 if code == "RequestTimeout" else status  # S3 sends it as a 400.
-    return _server_failed("The object store", status, said, f"the bucket's rights, {KEYS}")
+    return _server_failed("The object store", status, said, f"{KEYS}, and the bucket's rights")
 
 
 def _prefect(error: Any) -> ChurnError | None:
@@ -137,6 +138,8 @@ def _disk(error: Any) -> ChurnError | None:
     if isinstance(error, sqlite3.Error):
         text = _BY_SQLITE_CODE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
         return ChurnError(text.format(f" ({error})")) if text else None
+    if isinstance(error, FileNotFoundError) and "No usable temporary directory" in str(error):
+        return ChurnError("Every temporary folder is full or read-only. Name another in TMPDIR.")
     # DuckDB and XlsxWriter keep no errno, only the system's words for it.
     if _is(error, "OSError", "IOException", "FileCreateError") and not _from(error, "requests"):
         for code, text in _BY_ERRNO.items():

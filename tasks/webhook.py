@@ -58,7 +58,8 @@ class Webhook(NamedTuple):
 
 def _readable_lines(toml: str) -> dict[str, str]:
     """Each `section.key` whose own line is valid TOML, whatever the other lines hold."""
-    found, header = {}, ""
+    found: dict[str, str] = {}
+    header = ""
     for line in toml.splitlines():
         if line.lstrip().startswith("["):
             header = line

@@ -65,10 +65,13 @@ class Lease:
         if rival := self._claim():
             return rival
         try:
-            return self._claim() or self._check_conditions()  # The first may have had no ETag.
+            if rival := self._claim():  # Again, as the first write may have had no ETag.
+                return rival
+            self._check_conditions()
         except UnfitStore:
             self._path.fs.rm_file(self._path.path)  # Or the next run would wait, only to fail too.
             raise
+        return None
 
     def confirm(self) -> None:
         """Returns only if most of the lease is still to run."""

@@ -4,6 +4,7 @@ import errno
 import gc
 import json
 import os
+import resource
 import sqlite3
 import sys
 from contextlib import closing
@@ -84,8 +85,8 @@ def test_a_read_only_folder_is_named(churn, tmp_path):
     assert "read-only" in failure["error"] and str(folder / "incoming") in failure["error"]
 
 
-def failure_of(churn, *words, env):
-    process = churn.start(*words, "--json", env=env)
+def failure_of(churn, *words, **options):
+    process = churn.start(*words, "--json", **options)
     printed, said = process.communicate()
     assert "Traceback" not in said and "hunter2" not in said, said
     return process.returncode, json.loads(printed)["error"]
@@ -119,3 +120,12 @@ def test_a_missing_openmp_library_is_named(churn, tmp_path):
     env = {"LD_LIBRARY_PATH": str(tmp_path), "PREFECT_API_URL": f"http://{HOST}:{free_ports(1)[0]}"}
     status, error = failure_of(churn, "run", env=env)
     assert status == 1 and "libgomp1" in error and "brew install libomp" in error
+
+
+def test_prefects_own_server_names_a_disk_that_takes_no_more(churn):
+    def small_files_only():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    env = {"PREFECT_API_URL": "", "PYTHONDONTWRITEBYTECODE": "1"}
+    status, error = failure_of(churn, "plan", env=env, preexec_fn=small_files_only)
+    assert status == 1 and "Prefect's server did not start. The disk is full" in error

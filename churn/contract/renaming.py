@@ -79,7 +79,13 @@ def renamed_columns(
     return _clear_matches(scores)
 
 
-_NO_ROLES = {"id": None, "label": None, "month": None, "features": (), "renamed": {}}
+_NO_ROLES: dict[str, object] = {
+    "id": None,
+    "label": None,
+    "month": None,
+    "features": (),
+    "renamed": {},
+}
 
 
 def renamed_label(

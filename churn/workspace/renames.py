@@ -21,7 +21,8 @@ def find_renames(
 
     if not known:
         return {}, ()
-    schema, renames = catalog.schema, {}
+    schema = catalog.schema
+    renames: dict[str, str] = {}
     try:
         profile = catalog.extract(month, file).profile
     except Refusal as refusal:

@@ -95,3 +95,18 @@ def test_absences_from_an_incomplete_extract_are_unknown_once_the_customers_are_
     _, second, third = (take_in(n, f.drop(columns="churn")) for n, f in enumerate(frames, 1))
     assert second.knows("2026-01") and third.knows("2026-02") and not third.knows("2026-01")
     assert "2026-02.csv" in gaps(third)[0]
+
+
+@pytest.mark.parametrize("source", ["flag", "absence", "cancellations"])
+def test_no_outcome_is_known_across_accepted_respelt_ids(take_in, tmp_path, source):
+    take_in.overrides = [f"outcome.source={source}"]
+    (tmp_path / "cancellations").mkdir()
+    for month, frame in (("2026-02", SECOND), ("2026-03", THIRD)):
+        leavers = frame.query("churn == 'yes'")[["customer_id"]].assign(date=f"{month}-15")
+        leavers.to_csv(tmp_path / "cancellations" / f"{month}.csv", index=False)
+    take_in(1, FIRST)
+    few = FIRST.customer_id[:10]
+    for number, frame in ((2, SECOND), (3, THIRD)):
+        ids = frame.customer_id.mask(frame.customer_id.isin(few), frame.customer_id.str.lower())
+        timeline = take_in(number, frame.assign(customer_id=ids), accept=number == 2)
+    assert not timeline.knows("2026-01") and timeline.knows("2026-02")

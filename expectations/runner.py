@@ -10,21 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from great_expectations import ExpectationSuite, get_context
 from great_expectations.core import ExpectationValidationResult
-from great_expectations.core.batch import Batch
-from great_expectations.data_context.data_context.ephemeral_data_context import EphemeralDataContext
 from great_expectations.data_context.types.base import (
     DataContextConfig,
     InMemoryStoreBackendDefaults,
-    ProgressBarsConfig,
 )
-from great_expectations.execution_engine.pandas_execution_engine import PandasExecutionEngine
-from great_expectations.expectations.expectation import (
-    ColumnMapExpectation,
-    ColumnPairMapExpectation,
-    MulticolumnMapExpectation,
-)
-from great_expectations.validator.validator import Validator
 
 from churn.buckets import Spread
 from churn.errors import UsageError
@@ -32,17 +23,26 @@ from churn.reading.limits import EXAMPLES
 from churn.reading.schema import LINE
 from expectations.suites import Entry, columns_of, expectation_of
 
-_ROW_BY_ROW = (ColumnMapExpectation, ColumnPairMapExpectation, MulticolumnMapExpectation)
+_OF_NAMES = (
+    "expect_column_to_exist",
+    "expect_table_columns_to_match_set",
+    "expect_table_column_count_to_equal",
+    "expect_table_column_count_to_be_between",
+)
+_OF_LENGTH = ("expect_table_row_count_to_equal", "expect_table_row_count_to_be_between")
+_OF_FILLED = "expect_column_proportion_of_non_null_values_to_be_between"
 _UNIQUE = ("column_values_to_be_unique", "compound_columns_to_be_unique")
 # These mark single rows, but by looking at the other rows, or at the column's type.
 _ACROSS_ROWS = (*_UNIQUE, "increasing", "decreasing", "outliers", "z_scores_to_be_less_than")
 _OF_TYPE = ("of_type", "in_type_list")
 _FIT_FOR_CATEGORICALS = ("values_to_be_in_set", "values_to_not_be_in_set", "be_null")
+_FIT_FOR_CODES = (*_UNIQUE, "be_null")
 _YES_OR_NO = {"result_format": "BOOLEAN_ONLY"}
 _IN_FULL = {"result_format": "SUMMARY", "partial_unexpected_count": EXAMPLES}
 _UNCHECKABLE = {
     # Great Expectations would compare the table with itself, and pass.
     "expect_table_row_count_to_equal_other_table": "there is no other table",
+    "expect_query_results_to_match_comparison": "there is no database",
     "expect_table_columns_to_match_ordered_list": "the order of columns is not kept",
 }
 
@@ -85,7 +85,11 @@ class Checked:
 
 def judge(entries: Sequence[Entry], rows: Rows, file: str, spread: Spread) -> list[Checked]:
     """A verdict for each expectation of the suite stored as `file`."""
-    verdicts = {place: _from_counts(entry, rows, file) for place, entry in enumerate(entries)}
+    for entry in entries:
+        if reason := _UNCHECKABLE.get(entry["type"]):
+            raise _broken(entry, file, reason)
+    verdicts: dict[int, Checked | None] = dict.fromkeys(range(len(entries)))
+    verdicts |= _from_counts(entries, rows, file)
     unsettled = [place for place, verdict in verdicts.items() if verdict is None]
     by_part = [place for place in unsettled if _adds_up(entries[place], rows)]
     # Counting and placing the rows that fail doubles the cost, so it waits until some do.
@@ -104,28 +108,35 @@ def judge(entries: Sequence[Entry], rows: Rows, file: str, spread: Spread) -> li
     ]
 
 
-def _from_counts(entry: Entry, rows: Rows, file: str) -> Checked | None:
-    """The verdict, where the metrics that it needs are known without reading a row."""
-    known: dict[str, Any] = {
-        "table.row_count": rows.count,
-        "table.columns": list(rows.names),
-        "table.column_count": len(rows.names),
+def _from_counts(entries: Sequence[Entry], rows: Rows, file: str) -> dict[int, Checked]:
+    """The verdicts that need no row to be read, by their places."""
+    plain = {at: each for at, each in enumerate(entries) if not each["kwargs"].get("row_condition")}
+    verdicts = {
+        place: _share_filled(entry, rows, file)
+        for place, entry in plain.items()
+        if entry["type"] == _OF_FILLED and entry["kwargs"]["column"] in rows.filled
     }
-    if (column := entry["kwargs"].get("column")) in rows.filled:
-        known["column.non_null_proportion"] = rows.filled[column] / max(rows.count, 1)
-    if reason := _UNCHECKABLE.get(entry["type"]):
-        raise _broken(entry, file, reason)
-    expectation = expectation_of(entry)
-    if isinstance(expectation, _ROW_BY_ROW) or entry["kwargs"].get("row_condition"):
-        return None
-    needed = expectation.get_validation_dependencies().get_metric_configurations()
-    if not needed or any(metric.metric_name not in known for metric in needed):
-        return None
-    try:
-        result = expectation.metrics_validate({each.id: known[each.metric_name] for each in needed})
-    except Exception as error:
-        raise _broken(entry, file, str(error)) from error
-    return Checked(bool(result.success), observed=result.result.get("observed_value"))
+    # Frames without a cell stand in for the table: one has its names, and one its length.
+    for types, frame in (
+        (_OF_NAMES, pd.DataFrame(columns=list(rows.names))),
+        (_OF_LENGTH, pd.DataFrame(index=pd.RangeIndex(rows.count))),
+    ):
+        chosen = {place: entry for place, entry in plain.items() if entry["type"] in types}
+        for place, result in _results(frame, chosen, _IN_FULL).items():
+            verdicts[place] = _verdict(result, entries[place], (), file)
+    return verdicts
+
+
+def _share_filled(entry: Entry, rows: Rows, file: str) -> Checked:
+    """Great Expectations would have to read every column to count what reading has counted."""
+    terms = entry["kwargs"]
+    share = rows.filled[terms["column"]] / max(rows.count, 1)
+    low, high = terms.get("min_value", -1), terms.get("max_value", 2)
+    if not all(isinstance(bound, int | float) for bound in (low, high)):
+        raise _broken(entry, file, "its bounds are not numbers")
+    above = share > low if terms.get("strict_min") else share >= low
+    below = share < high if terms.get("strict_max") else share <= high
+    return Checked(above and below, observed=share)
 
 
 def _adds_up(entry: Entry, rows: Rows) -> bool:
@@ -133,7 +144,8 @@ def _adds_up(entry: Entry, rows: Rows) -> bool:
     if entry["type"].endswith(_UNIQUE) and rows.split_by in columns_of(entry):
         return True
     local = not entry["type"].endswith(_ACROSS_ROWS + _OF_TYPE)
-    return local and isinstance(expectation_of(entry), _ROW_BY_ROW)
+    # Only expectations about single rows take `mostly`.
+    return local and hasattr(expectation_of(entry), "mostly")
 
 
 def _merge(shares: Sequence[Checked], mostly: float) -> Checked:
@@ -153,43 +165,47 @@ def _validate(
 ) -> list[Checked]:
     """Runs Great Expectations on those parts together, in the file's order."""
     names = sorted({name for entry in entries for name in _reads(entry, rows)})
-    as_text = {
-        name
-        for entry in entries
-        for name in _reads(entry, rows)
-        if not entry["type"].endswith(_FIT_FOR_CATEGORICALS) or name not in columns_of(entry)
-    }
+    as_text, spelt = (
+        {
+            name
+            for entry in entries
+            for name in _reads(entry, rows)
+            if not entry["type"].endswith(fit) or name in _conditions_on(entry, rows)
+        }
+        for fit in (_FIT_FOR_CATEGORICALS, _FIT_FOR_CODES)
+    )
     table = pa.concat_tables([rows.read(names, part) for part in parts]).sort_by(LINE)
     frame = pd.DataFrame(
-        {name: _series(table[name], name in as_text) for name in names},
+        {name: _series(table[name], name in as_text, name in spelt) for name in names},
         index=pd.RangeIndex(len(table)),
         copy=False,
     )
     # A row condition copies its table several times over, so those get a narrow one.
-    groups = defaultdict(list)
+    groups: dict[tuple[str, ...], dict[int, Entry]] = defaultdict(dict)
     for place, entry in enumerate(entries):
         narrow = entry["kwargs"].get("row_condition") and sorted(set(_reads(entry, rows)))
-        configuration = expectation_of({**entry, "meta": {"place": place}}).configuration
-        groups[tuple(narrow or names)].append(configuration)
-    results = [
-        result
-        for columns, group in groups.items()
-        for result in _validator(frame[list(columns)]).graph_validate(
-            group, {"result_format": shape}
-        )
-    ]
-    by_place = {each.expectation_config.meta["place"]: each for each in results}  # type: ignore[union-attr]
+        groups[tuple(narrow or names)][place] = entry
+    by_place: dict[int, ExpectationValidationResult] = {}
+    for columns, group in groups.items():
+        by_place |= _results(frame[list(columns)], group, shape)
     lines = table[LINE].to_numpy()
     return [_verdict(by_place[place], entry, lines, file) for place, entry in enumerate(entries)]
 
 
 def _reads(entry: Entry, rows: Rows) -> list[str]:
+    return [*columns_of(entry), *_conditions_on(entry, rows)]
+
+
+def _conditions_on(entry: Entry, rows: Rows) -> list[str]:
     condition = json.dumps(entry["kwargs"].get("row_condition") or "", ensure_ascii=False)
-    return [*columns_of(entry), *(name for name in rows.readable if name in condition)]
+    return [name for name in rows.readable if name in condition]
 
 
-def _series(column: pa.ChunkedArray, as_text: bool) -> Any:
+def _series(column: pa.ChunkedArray, as_text: bool, spelt: bool) -> Any:
     """A column in the type that Great Expectations compares with bounds written in JSON."""
+    if pa.types.is_string(column.type) and not spelt:
+        # It fingerprints every frame that it is given, which is slow for text.
+        return column.combine_chunks().dictionary_encode().indices.to_pandas()
     if pa.types.is_date(column.type):
         return column.to_pandas(types_mapper=pd.ArrowDtype)
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
@@ -199,18 +215,24 @@ def _series(column: pa.ChunkedArray, as_text: bool) -> Any:
     return column.to_pandas()
 
 
-def _validator(frame: pd.DataFrame) -> Validator:
-    """With a context of its own, in memory: `get_context` would share one between threads."""
+def _results(
+    frame: pd.DataFrame, entries: Mapping[int, Entry], shape: Mapping[str, object]
+) -> dict[int, ExpectationValidationResult]:
+    """Each call has a context of its own, in memory, so that threads share nothing."""
+    if not entries:
+        return {}
     config = DataContextConfig(
         store_backend_defaults=InMemoryStoreBackendDefaults(),
         analytics_enabled=False,
-        progress_bars=ProgressBarsConfig(globally=False),
+        progress_bars={"globally": False},  # type: ignore[arg-type]
     )
-    return Validator(
-        PandasExecutionEngine(),
-        batches=[Batch(data=frame)],  # type: ignore[arg-type]
-        data_context=EphemeralDataContext(config),
+    source = get_context(config, mode="ephemeral").data_sources.add_pandas("rows")
+    whole = source.add_dataframe_asset("rows").add_batch_definition_whole_dataframe("rows")
+    placed = [expectation_of({**entry, "meta": {"place": at}}) for at, entry in entries.items()]
+    outcome = whole.get_batch({"dataframe": frame}).validate(
+        ExpectationSuite("rows", placed), result_format=dict(shape)
     )
+    return {(each.expectation.meta or {})["place"]: each for each in outcome.results}
 
 
 def _verdict(outcome: ExpectationValidationResult, entry: Entry, lines: Any, file: str) -> Checked:

@@ -20,7 +20,7 @@ from churn.errors import Finding
 from churn.reading.extract import open_parquet
 from churn.reading.schema import LINE
 from expectations.runner import Rows, judge
-from expectations.suites import check_of, columns_of, in_words, read_suite, write_suite
+from expectations.suites import check_of, columns_of, entries_of, in_words, read_suite, write_suite
 
 FILE = "expectations/scores.json"
 
@@ -57,7 +57,7 @@ def _expectations() -> Iterator[Expectation]:
 def check_scores(suite: str, path: UPath, customers: int, spread: Spread) -> tuple[Finding, ...]:
     """What is wrong with a Parquet file of scores. A finding's lines are its rows, from 1."""
     everyone = gxe.ExpectTableRowCountToEqual(value=customers, meta={"check": "scores_count"})
-    entries = [everyone.configuration.to_json_dict(), *read_suite(suite, FILE)]
+    entries = [*entries_of([everyone]), *read_suite(suite, FILE)]
     rows = _rows(path, spread)
     gone = sorted({name for entry in entries for name in columns_of(entry)} - set(rows.names))
     if gone:

@@ -4,19 +4,25 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+import great_expectations.expectations as gxe
 from great_expectations import ExpectationSuite
 from great_expectations.expectations.expectation import Expectation
-from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
 from churn.errors import UsageError
 
 Entry = dict[str, Any]
 """One expectation as stored: its `type`, `kwargs` and `meta`."""
 
+_CLASSES = {name.lower(): each for name, each in vars(gxe).items() if name.startswith("Expect")}
+
 
 def write_suite(name: str, expectations: Iterable[Expectation]) -> str:
-    entries = [each.configuration.to_json_dict() for each in expectations]
-    return text_of({"name": name, "expectations": entries})
+    return text_of({"name": name, "expectations": entries_of(expectations)})
+
+
+def entries_of(expectations: Iterable[Expectation]) -> list[Entry]:
+    document: Any = ExpectationSuite("entries", list(expectations)).to_json_dict()
+    return list(document["expectations"])
 
 
 def text_of(document: dict[str, Any]) -> str:
@@ -36,11 +42,17 @@ def read_suite(suite: str, file: str) -> list[Entry]:
             f"{file} is not a Great Expectations suite ({cause}). "
             "Mend it, or delete it to have it written afresh."
         ) from error
-    return [each.configuration.to_json_dict() for each in built]
+    return entries_of(built)
 
 
 def expectation_of(entry: Entry) -> Expectation:
-    return ExpectationConfiguration(**entry).to_domain_obj()
+    """Without any `id`, which would tie it to the suite that it was saved in."""
+    kind = _CLASSES.get(entry["type"].replace("_", ""))
+    if kind is None:
+        raise ValueError(f"{entry['type']} not found")
+    others = {key: entry[key] for key in entry.keys() - {"type", "kwargs", "id"}}
+    expectation: Expectation = kind(**others | entry["kwargs"])
+    return expectation
 
 
 def columns_of(entry: Entry) -> list[str]:

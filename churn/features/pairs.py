@@ -94,6 +94,7 @@ def pair_sample(keys: Keys, left: Mask) -> NDArray[np.intp]:
     return np.concatenate([order[left[order] == side][:_SAMPLE] for side in (False, True)])
 
 
+@np.errstate(over="ignore", invalid="ignore")  # A ratio may be infinite, which still has a rank.
 def find_pair_leaks(table: pa.Table, left: Mask, snapshot: bool) -> dict[str, str]:
     """The columns to leave out, each with the reason. The rows are one month's `pair_sample`."""
     if min(left.sum(), (~left).sum()) < _FEWEST:

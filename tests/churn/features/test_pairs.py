@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from churn.evidence.metrics import auc
 from churn.features.leaks import all_leaks, leaks_in
+from churn.features.pairs import find_pair_leaks
 from churn.notebook import snapshot_of
 from churn.reading.schema import KEY
 from churn.settings import Settings
@@ -165,3 +166,22 @@ def test_real_policies_lose_the_duration_that_ends_with_them(public_data):
     columns = honest | {"start": start, "end": end, "years": (end - start).astype(int) // 365}
     left = (policies["lapse.reason"] != "In force").to_numpy()
     assert set(leaks(columns, left)) == {"end", "years"}
+
+
+@pytest.mark.filterwarnings("error")
+@given(st.integers(0, 10_000), st.integers(1, 300), st.floats(0, 1))
+def test_blank_constant_and_extreme_columns_stay(seed, count, blank):
+    b = Base(seed, count, rate=0.5)
+    odd = {
+        "start": np.where(b.chance(blank, blank), np.datetime64("NaT"), b.start),
+        "exported": np.full(count, TODAY),
+        "tenure": np.where(b.chance(blank, blank), np.nan, b.age),
+        "empty": np.full(count, np.nan),
+        "zero": np.zeros(count),
+        "huge": b.age * 1e300,
+        "tiny": b.fee * 1e-300,
+        "plan": np.full(count, "Basic"),
+    }
+    table = table_of(odd).select(list(odd))
+    assert find_pair_leaks(table, b.left, snapshot=True) == {}
+    assert find_pair_leaks(table.select([]), b.left, snapshot=True) == {}

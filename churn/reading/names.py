@@ -9,7 +9,7 @@ _WHO = (
     "customer|cust|client|cliente|account|acct|acc|user|subscriber|subscription|member|kunden?"
     "|contract|policy|policyholder|person|party|student|patient|employee|player"
 )
-_NUMBER = "id|uuid|guid|no|nr|num|number|nummer|numero|key|code|codigo|cod|ref|identifier"
+_NUMBER = "id|uuid|guid|no|nr|num|number|nummer|num[eé]ro|key|code|codigo|cod|ref|identifier"
 _CHURN = "churn|attrit|evas[aã]o|отток|流失|解約|이탈"
 _LEAVING = (
     f"{_CHURN}|exit|cancel|lapse|left|leave|defect|terminat|unsubscrib|abandon|baja|kündig|kuendig"
@@ -38,8 +38,8 @@ _NEUTRAL = (
     r"|ind(icator)?|in|within|next|last|this|\d|[dm]|(day|week|month|quarter|year)s?"
 )
 MEANS_LEFT = (
-    rf"{LABEL}|^({_NEUTRAL})*({_LEAVING}|gone|lost|quit|departed|dropout|droppedout|surrender)"
-    rf"(e?d|led|s|r|er|ion|lation)?({_NEUTRAL})*$"
+    rf"{LABEL}|^({_NEUTRAL})*({_LEAVING}|gek(ü|ue)ndigt|gone|lost|quit|departed|dropout|droppedout|surrender)"
+    rf"(e?d|led|s|r|er|ion|lation|é)?({_NEUTRAL})*$"
 )
 """A yes under such a name means "left". Any other word, as in `not_churned`, may reverse it."""
 ABOUT_CHURN = _CHURN

@@ -100,10 +100,10 @@ def find_account(columns: Sequence[Column], ids: Column) -> Column | None:
         shared = count < len(ids.values) or ids.named(names.SUBSCRIPTION_ID)
         return shared and count > np.clip(len(ids.values) / 25, 5, 200)
 
+    # Beside an `account_id`, a `user_id` may be the employee who looks after it.
+    name = names.PERSON_ID if ids.named(names.ACCOUNT_ID) else names.ACCOUNT_ID
     found = [
-        each
-        for each in columns
-        if each is not ids and each.named(names.ACCOUNT_ID) and holds_accounts(each)
+        each for each in columns if each is not ids and each.named(name) and holds_accounts(each)
     ]
     return min(
         found,

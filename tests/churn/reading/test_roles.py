@@ -41,7 +41,9 @@ def test_a_yes_under_a_name_that_does_not_settle_it_is_asked_about(desk, label):
     assert desk.discover(content, label=label, churned="0").leavers == 45
 
 
-@pytest.mark.parametrize("label", ["Churn?", "target_churn_90d", "is_lost", "Отток", "是否流失"])
+@pytest.mark.parametrize(
+    "label", ["Churn?", "target_churn_90d", "is_lost", "gekündigt", "Отток", "是否流失"]
+)
 def test_a_yes_under_a_well_known_name_means_left(desk, label):
     assert desk.discover(table(customer_id=ids, **{label: flags}), label=label).leavers == 15
 
@@ -106,6 +108,12 @@ def test_the_customer_behind_several_rows_is_the_account(desk, id_name, account,
     assert (
         schema_of(desk.discover(content, id=id_name, account="").columns, Reading()).account is None
     )
+
+
+@pytest.mark.parametrize(("name", "account"), [("customer_id", "customer_id"), ("user_id", None)])
+def test_only_a_customer_stands_behind_several_accounts(desk, name, account):
+    found = desk.discover(table(account_id=ids, **{name: lambda i: i % 20})).columns
+    assert (found.id, found.account) == ("account_id", account)
 
 
 def test_the_account_is_found_in_a_file_of_several_months(desk):

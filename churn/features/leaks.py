@@ -20,7 +20,7 @@ from churn.features.pairs import find_pair_leaks, pair_sample
 from churn.features.panel import in_groups
 from churn.reading.extract import Extract
 from churn.reading.schema import KEY, LEFT, LINE, Schema
-from churn.spelling import name_key
+from churn.spelling import NO_ANSWER, name_key
 
 _SAMPLE = 20_000
 """The most leavers, and the most stayers, to look at."""
@@ -29,7 +29,7 @@ _FEWEST = 20
 _FEW_VALUES = 20
 _SAME = 0.85
 """The Matthews' correlation with the outcome from which a column is a copy of it."""
-_FILLERS = {"", "-", "--", "?", "0", "n/a", "na", "none", "null", "notapplicable", "unknown"}
+_FILLERS = NO_ANSWER | {"-", "--", "0", "notapplicable"}
 
 _LEAVING = "churn|attrit|cancel|laps|exit|leav|retention|defect|abandon|evas"
 _FORECAST = "score|prob|risk|pred|propens|likel"

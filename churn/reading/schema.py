@@ -8,6 +8,7 @@ from pydantic import Field
 
 from churn.errors import UsageError
 from churn.reading.labels import canonical
+from churn.reading.optouts import is_opt_out_column
 from churn.record import Record
 from churn.settings import Columns, Reading
 from churn.spelling import name_key
@@ -109,6 +110,7 @@ def schema_of(columns: Columns, reading: Reading, reasons: Mapping[str, str] = {
     features = tuple(sorted(types, key=name_key))
 
     types |= dict.fromkeys([*carried, *accounts], "text")
+    types |= {name: "text" for name in unused if is_opt_out_column(name)}
     for name in named("eligible") + named("segment"):
         kind = kinds.get(name, "none")
         types[name] = "category" if kind == "none" else kind

@@ -92,7 +92,11 @@ class Text:
 
 
 def text_of(part: Part, encoding: str | None) -> Text:
-    encoding = encoding or chardet.detect(_sample(part), prefer_superset=True)["encoding"]
+    era = chardet.EncodingEra.MODERN_WEB
+    encoding = (
+        encoding
+        or chardet.detect(_sample(part), encoding_era=era, prefer_superset=True)["encoding"]
+    )
     if encoding is None:
         raise another_format()
     try:

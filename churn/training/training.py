@@ -59,7 +59,9 @@ def train(
     model = Model(
         month=timeline.month,
         learnt_from=tuple(each.month for each in rows.months),
-        extract_schema=timeline.schema,
+        extract_schema=timeline.schema.model_copy(
+            update={"conventions": timeline.extract.profile.conventions}
+        ),
         pipeline=rows.pipeline,
         conversions=dict(timeline.conversions),
         unlinked=tuple(month for month in timeline.extracts if month not in timeline.linked),

@@ -71,7 +71,12 @@ def test_opt_outs_that_miss_their_customers_stop_the_run(blocked, opt_outs, spel
 
 @pytest.mark.parametrize(
     ("kind", "cells"),
-    [("category", "Yes,no,,asked"), ("number", "1,0,,1"), ("date", "2026-01-02,,,2025-03-04")],
+    [
+        ("category", "Yes,no,,asked"),
+        ("number", "1,0,,1"),
+        ("none", "Y,N,,true"),
+        ("date", "2026-01-02,,,2025-03-04"),
+    ],
 )
 def test_a_column_of_the_extract_opts_out_with_anything_but_a_no(blocked, kind, cells):
     rows = "".join(f"{name},{cell}\n" for name, cell in zip("abcd", cells.split(","), strict=True))

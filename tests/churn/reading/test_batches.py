@@ -52,9 +52,6 @@ def company(tmp_path_factory):
         files[month] = pd.DataFrame(columns).to_csv(index=False)
     line = timeline(tmp_path_factory.mktemp("company"), files, "future_flag", kinds=KINDS)
     model, *_ = train(line, Settings())
-    conventions = line.extracts[line.month].profile.conventions
-    schema = model.extract_schema.model_copy(update={"conventions": conventions})
-    model = model.model_copy(update={"extract_schema": schema})
     assert set(model.columns) == set(KINDS) and model.history
     panel = model.panel(line, line.month, EVERYONE, [LINE])
     published = probability(model.log_odds(panel, np.zeros(size, bool)))

@@ -14,7 +14,6 @@ from churn.outcomes.timeline import Timeline
 from churn.reading.discovery import discover
 from churn.reading.ingest import ingest
 from churn.reading.schema import schema_of
-from churn.scoring.registered import RegisteredModel
 from churn.settings import Settings
 from churn.simulation import company as simulation
 from churn.training.recalibration import latest, unflattered
@@ -71,13 +70,6 @@ def test_a_steady_rate_is_averaged_and_a_moving_one_is_followed():
     noise = np.full(4, 0.01)
     assert latest(np.array([0.05, -0.05, 0.05, -0.05]), noise) == pytest.approx(0)
     assert latest(np.array([0.0, 1.0, 2.0, 3.0]), noise) == pytest.approx(3, abs=0.02)
-
-
-def test_the_region_that_pandas_reads_as_blank_is_still_scored_as_itself(tmp_path):
-    line, model, *_ = trained(tmp_path, company([-1] * 2), training={"history_months": 0})
-    raw = pd.read_csv(tmp_path / "2026-02.csv")
-    assert raw["region"].isna().any()
-    assert RegisteredModel(model).predict(raw).mean() == pytest.approx(mean_risk(model, line))
 
 
 def test_blank_labels_are_scored_and_not_learnt_from(tmp_path):

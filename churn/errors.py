@@ -74,6 +74,13 @@ class Refusal(ChurnError):
         return "\n".join([f"{self.file} is refused.", *(f"- {each}" for each in self.findings)])
 
 
+class Damaged(ChurnError):
+    """One of the product's own files, whose path is the argument, cannot be read."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} is damaged. Restore it from a backup."
+
+
 class NothingToLearn(ChurnError):
     """A month that is skipped, because too few outcomes were known at its end."""
 

@@ -8,6 +8,7 @@ from churn.months import parse_month
 from churn.summary import Skipped, Summary
 from churn.workspace.intake import good_ones
 from churn.workspace.published import campaign_of, summaries, summary_of
+from churn.workspace.states import require_unsealed
 from churn.workspace.workspace import Workspace
 from flows.month import build_month, decide, finish
 from tasks.arrival import await_extract, fetch_extract, scheduled_month
@@ -66,6 +67,7 @@ def _one_month(
         purpose = "a run" if training else "a scoring run"
         with holding(opened, purpose, source, month) as (setup, catalog):
             job = Job(setup, catalog, month_to_build(catalog, month, source))
+            require_unsealed(catalog, job.month)
             if not training:
                 required_champion(job)
             published = summaries(job.workspace)

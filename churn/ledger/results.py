@@ -66,16 +66,19 @@ def _result(
     spread: Spread,
 ) -> MonthResult:
     month, schema = summary.month, timeline.schema
-    if not timeline.knows(month):
-        return MonthResult()
     end, segment = shift(month, timeline.outcome.horizon), workspace.settings.columns.segment
+    path = workspace.state / "ledger" / f"{month}.json"
+    if not timeline.knows(month):
+        needed = {shift(month, step) for step in range(timeline.outcome.horizon + 1)}
+        # What was measured from extracts that have since been deleted stands.
+        gone = end <= timeline.month and not needed <= timeline.extracts.keys()
+        return (load_if_there(path, MonthResult) if gone else None) or MonthResult()
     cause = digest_of(
         [summary.scoring, timeline.outcome, segment, sorted(schema.churned)],
         [content_of(each, schema) for m, each in timeline.extracts.items() if month <= m <= end],
         timeline.cancellations and timeline.cancellations.months[end],
         [path.name for each, path in timeline.sent.items() if each < end],
     )
-    path = workspace.state / "ledger" / f"{month}.json"
     if (result := load_if_there(path, MonthResult)) and result.cause == cause:
         return result
     # Imported late: `churn status` gets here only when something has changed.

@@ -20,7 +20,8 @@ from churn.record import digest_of
 from churn.scoring.stored import Scoring
 from churn.workspace import log
 from churn.workspace.digests import content_digest
-from churn.workspace.files import children, load, move, save
+from churn.workspace.files import load, move, save
+from churn.workspace.layout import MONTH, named
 from churn.workspace.published import SCORES, altered, summary_of
 from churn.workspace.tables import load_table, save_table
 from churn.workspace.workspace import Workspace
@@ -73,7 +74,7 @@ def _contacts_in(
     month, given = timeline.month, read_contacts(file, timeline.schema, accept)
     found = identify(given, Directory(timeline.extract, timeline.schema.account))
     folder = workspace.state / "lists" / month
-    names = [path.stem for path in children(folder) if path.suffix == ".json"]
+    names = [path.stem for path in named(folder, MONTH + r"-[0-9a-f]+\.json")]
     stated = (
         given[LIST_ID].drop_null().unique().to_pylist() if LIST_ID in given.column_names else []
     )
@@ -99,15 +100,15 @@ def _contacts_in(
 
 
 def _likeliest(
-    workspace: Workspace, month: Month, names: list[str], current: str, named: Keys
+    workspace: Workspace, month: Month, names: list[str], current: str, keys: Keys
 ) -> str:
     """The current list, unless the file is exactly an earlier one, or clearly more like it."""
 
     def fit(name: str) -> tuple[bool, int, int]:
         table = proposed(workspace, month, name).table
         targets = table.filter(pc.equal(table["action"], "target"))[KEY].to_numpy()
-        shared = int(np.isin(targets, named).sum())
-        return shared == len(targets) == len(np.unique(named)), shared, -len(targets)
+        shared = int(np.isin(targets, keys).sum())
+        return shared == len(targets) == len(np.unique(keys)), shared, -len(targets)
 
     fits = {name: fit(name) for name in names}
     best = max(names, key=fits.__getitem__)

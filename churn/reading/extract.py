@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import TypeAdapter
+from pydantic import RootModel, TypeAdapter
 from upath import UPath
 
 from churn.buckets import EVERYONE, Bucket, split
+from churn.errors import Damaged
 from churn.reading.schema import KEY
 from churn.record import Record
-from churn.workspace.files import is_local, write_text
+from churn.workspace.files import is_local, load_if_there, write_text
 
 INDEX = "index.json"
 
@@ -67,7 +68,7 @@ class Extract:
 
 
 def _read_range(path: UPath, names: list[str] | None, bucket: Bucket) -> pa.Table:
-    with open_parquet(path) as file:
+    with naming_damage(path), open_parquet(path) as file:
         spans = [
             file.metadata.row_group(i).column(0).statistics for i in range(file.num_row_groups)
         ]
@@ -98,6 +99,15 @@ def open_parquet(path: UPath) -> Iterator[pq.ParquetFile]:
         yield pq.ParquetFile(stream, pre_buffer=not is_local(path))
 
 
+@contextmanager
+def naming_damage(path: UPath) -> Iterator[None]:
+    """Read a Parquet file of the product's own inside this block."""
+    try:
+        yield
+    except pa.ArrowInvalid:
+        raise Damaged(path) from None
+
+
 def bucket_path(folder: UPath, number: int) -> UPath:
     return folder / f"bucket-{number:05}.parquet"
 
@@ -114,11 +124,8 @@ def finish(folder: UPath, profiles: dict[str, Profile]) -> dict[str, Extract]:
 
 def stored(folder: UPath) -> dict[str, Extract] | None:
     """What a finished `ingest` into this folder returned, or None."""
-    try:
-        index = (folder / INDEX).read_bytes()
-    except FileNotFoundError:
-        return None
-    return _extracts(folder, TypeAdapter(dict[str, Profile]).validate_json(index))
+    index = load_if_there(folder / INDEX, RootModel[dict[str, Profile]])
+    return None if index is None else _extracts(folder, index.root)
 
 
 def _extracts(folder: UPath, profiles: dict[str, Profile]) -> dict[str, Extract]:

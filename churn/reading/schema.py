@@ -48,8 +48,11 @@ class Schema(Record):
     """The stored column that tells which rows are one person's."""
     renamed: dict[str, str] = Field({}, exclude_if=lambda names: not names)
     """Each later name of a column, with the name that it has here."""
-    exact_ids: bool = Field(False, exclude_if=lambda exact: not exact)
-    """Whether keys are hashed from ids as typed, `.0` included, as workspace format 1 did."""
+    exact_ids: bool = Field(False, exclude=True)
+    """Whether keys are hashed from ids as typed, `.0` included, as workspace format 1 did.
+
+    It is the same throughout a workspace and in no digest, so that format's extracts are found.
+    """
 
     conventions: dict[str, int] = Field({}, exclude_if=lambda settled: not settled)
     """In a model's schema alone: the `conventions` in the profile of its month's extract."""

@@ -9,8 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 from upath import UPath
+
+from churn.errors import Damaged
 
 Stored = TypeVar("Stored", bound=BaseModel)
 
@@ -91,12 +93,19 @@ def save(path: UPath, record: BaseModel) -> None:
 
 
 def load(path: UPath, kind: type[Stored]) -> Stored:
-    return kind.model_validate_json(read(path))
+    return _parsed(path, read(path), kind)
 
 
 def load_if_there(path: UPath, kind: type[Stored]) -> Stored | None:
     data = read_if_there(path)
-    return None if data is None else kind.model_validate_json(data)
+    return None if data is None else _parsed(path, data, kind)
+
+
+def _parsed(path: UPath, data: bytes, kind: type[Stored]) -> Stored:
+    try:
+        return kind.model_validate_json(data)
+    except ValidationError:
+        raise Damaged(path) from None
 
 
 def children(folder: UPath) -> list[UPath]:

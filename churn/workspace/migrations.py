@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 from upath import UPath
 
-from churn.errors import ChurnError
+from churn.errors import Damaged
 from churn.workspace.files import copy, read_if_there, remove, save
 from churn.workspace.layout import BUILD, DIGEST, MONTH, MONTH_RECORD, named
 
@@ -79,7 +79,7 @@ def _json(path: UPath) -> dict[str, Any]:
     try:
         return {} if data is None else dict(json.loads(data))
     except (ValueError, TypeError):
-        raise ChurnError(f"{path} is damaged. Restore it from a backup.") from None
+        raise Damaged(path) from None
 
 
 MIGRATIONS: dict[int, Callable[[UPath, Identity], Identity]] = {2: _to_format_2}

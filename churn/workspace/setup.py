@@ -46,7 +46,8 @@ class Setup:
     @property
     def schema(self) -> Schema:
         settings = self.workspace.settings
-        return schema_of(settings.columns, settings.reading, self.found.reasons)
+        schema = schema_of(settings.columns, settings.reading, self.found.reasons)
+        return schema.model_copy(update={"exact_ids": self.workspace.exact_ids})
 
     def write_config(self) -> None:
         sensitive = "Personal: you may not want to use it. To leave it out, add it to ignore."

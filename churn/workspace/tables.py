@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 from upath import UPath
 
 from churn.buckets import Bucket
-from churn.reading.extract import open_parquet
+from churn.reading.extract import naming_damage, open_parquet
 from churn.reading.schema import KEY
 from churn.workspace.files import replacing
 
@@ -21,7 +21,7 @@ def save_table(path: UPath, table: pa.Table) -> None:
 def load_table(
     path: UPath, columns: Sequence[str] | None = None, bucket: Bucket | None = None
 ) -> pa.Table:
-    with open_parquet(path) as file:
+    with naming_damage(path), open_parquet(path) as file:
         table = file.read(columns, use_threads=False).combine_chunks()
     if bucket is None:
         return table

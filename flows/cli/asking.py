@@ -87,8 +87,14 @@ def rollback(options: Options) -> Shown:
         point_alias(workspace)  # If MLflow is away, fails now: a second try must not withdraw two.
         gone, champion = roll_back(workspace)
         point_alias(workspace)
-    return current(workspace), (
+    status = current(workspace)
+    sealed = any(each.sealed for each in status.months if each.month == gone.month)
+    next_step = (
+        f"{gone.month} is sealed, so it keeps the withdrawn model's scores and list."
+        if sealed
+        else f"`churn backfill` scores {gone.month} again with it."
+    )
+    return status, (
         f"Version {gone.version}, of {gone.month}, is withdrawn. The champion is version "
-        f"{champion.version}, of {champion.month}.\n"
-        f"`churn backfill` scores {gone.month} again with it."
+        f"{champion.version}, of {champion.month}.\n{next_step}"
     )

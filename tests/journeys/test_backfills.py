@@ -163,10 +163,21 @@ def test_stray_files_among_the_products_own_are_neither_read_nor_deleted(backfil
     for path in strays:
         path.write_text("not ours")
     assert backfilled("status") == expected
-    backfilled("sent", "2025-03")
+    backfilled("sent", "2025-03", backfilled.report("2025-03", "targets.csv"))
     assert backfilled("backfill")["built"] == ["2025-03"]
     swept = ("state/builds/2025-03-", "state/drafts/")
     assert all(path.exists() for path in strays if not any(each in str(path) for each in swept))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["format.json", "log/*", "intake/*", "ledger/*", "extracts/*/index.json", "sent/*/*.parquet"],
+)
+def test_a_damaged_file_of_the_products_own_is_named(backfilled, name):
+    backfilled("sent", "2025-02")
+    path = min((backfilled.folder / "state").glob(name))
+    path.write_bytes(path.read_bytes()[:20])
+    assert f"{path} is damaged" in backfilled.fails(1, "status")
 
 
 def test_a_forced_backfill_reads_the_files_afresh(backfilled, monkeypatch):

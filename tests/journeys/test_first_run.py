@@ -32,9 +32,11 @@ def telco(public_data, tmp_path_factory):
     """The installed command, on its own servers, from an empty folder."""
     scratch = tmp_path_factory.mktemp("telco")
     (scratch / "sitecustomize.py").write_text(WATCH)
-    (scratch / "cwd").mkdir()
+    for name in ("cwd", "home", "tmp"):
+        (scratch / name).mkdir()
     churn = Churn(scratch / "a workspace")
     env = {"PREFECT_API_URL": "", "PYTHONPATH": str(scratch), "CONNECTIONS": str(scratch / "to")}
+    env |= {"HOME": str(scratch / "home"), "TMPDIR": str(scratch / "tmp")}
     file = public_data / "ibm_telco.csv"
     process = churn.start("run", file, "--month", MONTH, "--json", env=env, cwd=scratch / "cwd")
     out, errors = process.communicate()
@@ -65,7 +67,8 @@ def test_a_snapshot_is_scored_from_held_out_rows_and_lists_no_leaver(telco):
 
 def test_nothing_leaves_the_machine_or_lands_outside_the_workspace(telco):
     assert set((telco.scratch / "to").read_text().split()) == {"127.0.0.1"}
-    assert not list((telco.scratch / "cwd").iterdir())
+    folders = [telco.scratch / name for name in ("cwd", "home", "tmp")]
+    assert [path for folder in folders for path in folder.rglob("*") if path.is_file()] == []
 
 
 def test_mlflow_has_the_month_and_no_customer_id(telco):

@@ -105,3 +105,29 @@ def test_a_workspace_in_a_bucket_is_migrated(released, floats, tmp_path):
             assert bucket.open().exact_ids == exact
             bucket.status_then = churn.status_then
             assert_status_as_it_was(bucket)
+
+
+def test_ids_that_were_hashed_with_a_trailing_zero_still_link_and_rest(floats):
+    scores = floats.scores("2025-02")["churn_probability"]
+    assert floats("explain", scores.idxmax())["churn_probability"] == pytest.approx(scores.max())
+    targets = floats.report("2025-02", "targets.csv")
+    assert floats("sent", "2025-02", targets)["contacted"] == len(read(targets))
+    march = floats("run", floats.next_extract)
+    assert march["evaluation"]["kind"] == "out_of_time"
+    assert march["ledger"][0]["effect"]["targets"] > 0
+    listed = {*read(floats.report("2025-03", "targets.csv"))["customer_id"]}
+    assert listed and not listed & {*read(targets)["customer_id"]}
+    assert floats.states()["2025-02"] == "published"
+
+
+def test_measured_results_outlast_their_extracts_and_no_run_rebuilds_a_sealed_month(released):
+    for month in ("2025-01", "2025-02", "2025-03"):
+        (released.folder / f"incoming/{month}.csv").unlink()
+    status = released("backfill")
+    for then, now in zip(released.status_then["months"], status["months"], strict=True):
+        assert now["sealed"]
+        assert as_far_as(then, now) == then | {"reason": now["reason"]}
+    for command in ("run", "score"):
+        assert "It is sealed" in released.fails(2, command, "--month", "2025-04")
+    evidence = released("run", released.next_extract)["campaign"]["terms"]["evidence"]
+    assert as_far_as(released.status_then["pooled"], evidence) == released.status_then["pooled"]

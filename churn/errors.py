@@ -35,7 +35,7 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
 
 
 class Finding(Record):
-    """One reason to refuse a file. It points at lines and never quotes a customer's id."""
+    """One reason to refuse a file. Only its `title` may leave the workspace and the terminal."""
 
     check: str
     """A short fixed name, such as `unit_changed`."""

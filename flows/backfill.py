@@ -15,8 +15,8 @@ from churn.workspace.workspace import Workspace
 from flows.month import build_month
 from tasks.intake import validate_history
 from tasks.job import Job
-from tasks.notifying import notify, notify_crash, notifying_failure
-from tasks.opening import MonthText, holding, open_workspace
+from tasks.notifying import notify, notify_crash, notifying_failure, open_or_notify
+from tasks.opening import MonthText, holding
 from tasks.publishing import tidy
 from tasks.warehouse import pull_months
 
@@ -36,7 +36,7 @@ def backfill(
         end: The last month, as YYYY-MM. By default, the newest.
         force: Also pulls, reads and builds the published months again, unless they are sealed.
     """
-    opened = open_workspace(workspace, overrides)
+    opened = open_or_notify(workspace, overrides)
     with notifying_failure(opened):
         wanted = MonthRange.parse(start, end)
         absent = pull_months(opened, months_to_pull(opened, wanted, force))

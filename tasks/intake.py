@@ -9,7 +9,7 @@ from upath import UPath
 from churn.contract.changes import Earlier
 from churn.errors import Refusal
 from churn.months import Month
-from churn.outcomes.known import unlearnable
+from churn.outcomes.known import notes_on_outcomes, unlearnable
 from churn.outcomes.timeline import Timeline
 from churn.report.validation import validation_page
 from churn.workspace import admission, intake
@@ -59,7 +59,7 @@ def validate_extract(
         if training and (refusal := unlearnable(timeline, alone=bool(file))):
             raise refusal
     _take_in(job, checked, suite)
-    return timeline, checked.notes
+    return timeline, (*checked.notes, *notes_on_outcomes(timeline))
 
 
 def _check(applicant: Applicant) -> tuple[Checked, str]:

@@ -19,6 +19,8 @@ SURPRISE = 12
 """The log-likelihood ratio that rules out chance, with room for chance in the history too."""
 _RECENT, _FACTOR, _DEVIATIONS = 6, 3, 4
 """For cancellations: the months to go by, and how far outside them a count may lie."""
+_ENOUGH, _MATCHING = 10, 0.75
+"""From so many cancellations in a month, this share must be of known customers."""
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,19 @@ def implausible_cancellations(month: Month, count: int, earlier: Sequence[int]) 
         expected=f"{max(low, 0):,.0f} to {high:,.0f} cancellations in {month}, from earlier months",
         found=f"{count:,}",
         remedy="Check that the month's cancellations are all there, and only those.",
+        acceptable=True,
+    )
+
+
+def unmatched_cancellations(month: Month, count: int, matched: int) -> Finding | None:
+    """A leaver whose id matches nobody would count as a customer who stayed."""
+    if count < _ENOUGH or matched >= _MATCHING * count:
+        return None
+    return Finding(
+        check="cancellations_unmatched",
+        expected=f"the cancellations of {month} to be of customers in the extracts",
+        found=f"only {matched:,} of {count:,} who are",
+        remedy="Write their ids as the extracts do. Accept it if the others were never in one.",
         acceptable=True,
     )
 

@@ -94,3 +94,11 @@ def gaps(timeline: Timeline) -> list[str]:
         for doubt in timeline.doubts
         if doubt.month >= min(timeline.extracts)
     ]
+
+
+def notes_on_outcomes(timeline: Timeline) -> list[str]:
+    month, cancelled = timeline.month, timeline.cancellations
+    if not cancelled or month not in cancelled.months:
+        return []
+    count, matched = cancelled.months[month][0], cancelled.matched.get(month, 0)
+    return [f"Of the month's {count:,} cancellations, {matched:,} matched a customer."]

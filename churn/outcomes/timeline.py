@@ -22,6 +22,8 @@ class Cancellations:
     """Each customer's first cancellation, by `KEY` and `MONTH`, sorted by key."""
     months: Mapping[Month, tuple[int, str]]
     """The months that the files cover: how many cancelled in each, and a digest of all so far."""
+    matched: Mapping[Month, int] = field(default_factory=dict)
+    """How many of each month's are customers in the extracts around it."""
 
     def through(self, month: Month) -> "Cancellations":
         return replace(self, months={m: each for m, each in self.months.items() if m <= month})

@@ -91,7 +91,7 @@ def _gaps(blocks: list[Scanned[Spilled]], schema: Schema) -> list[Finding]:
                 column=name,
                 expected=f"the column with each row's {role}",
                 found="no such column",
-                remedy=f"Put it back in the export or, if it was renamed, change columns.{role}.",
+                remedy="Put it back in the export or, if it was renamed, add it to columns.renamed.",
             )
             findings.append(finding)
         elif count := sum(block.result.gaps[column].rows for block in blocks):
@@ -118,7 +118,8 @@ def _conflicts(counted: list[Counts], schema: Schema) -> list[Finding]:
         expected="one row for each customer",
         found=f"{count:,} {'id' if count == 1 else 'ids'} with rows that differ",
         remedy="Export one row for each. If the file holds several months, set columns.month; "
-        "if another column is the id, set columns.id.",
+        "if another column is the id, set columns.id. Ids such as 8.9E+18 were rounded by a "
+        "spreadsheet.",
         lines=tuple(line for pair in pairs for line in pair),
     )
     return [finding] if count else []

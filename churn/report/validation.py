@@ -7,6 +7,7 @@ from churn.months import Month
 from churn.report.html import render_page
 
 _TITLES = {
+    "model_too_accurate": "The model is too accurate to believe",
     "categories_recoded": "Categories were recoded",
     "column_empty": "A needed column is empty",
     "column_gone": "A needed column is gone",

@@ -1,32 +1,47 @@
 """The files in `cancellations/`, merged into one table."""
 
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
 from pydantic import RootModel
 from upath import UPath
 
 from churn.errors import Finding, Refusal
 from churn.months import Month, month_in, ordinal, shift
 from churn.outcomes.timeline import MONTH, Cancellations
-from churn.reading.schema import KEY, Schema
-from churn.record import digest_of
+from churn.reading.extract import Extract
+from churn.reading.schema import ID, KEY, Schema
+from churn.record import Record, digest_of
 from churn.workspace.files import load, save
 from churn.workspace.incoming import Catalog, data_files
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _Months = RootModel[dict[Month, tuple[int, str]]]
 
 
-def cancellations(catalog: Catalog) -> Cancellations | None:
-    """Files may each hold one month, or everything so far."""
+class _Matched(Record):
+    table: str
+    counts: dict[Month, int]
+
+
+def cancellations(catalog: Catalog, extracts: Mapping[Month, Extract]) -> Cancellations | None:
+    """Matched to the customers of `extracts`. Files may each hold one month, or all so far."""
     workspace, schema = catalog.workspace, catalog.schema
     wanted = workspace.settings.outcome.source == "cancellations"
     if not wanted or not (files := data_files(workspace.root / "cancellations")):
         return None
     contents = [(file.name, catalog.digest(file)) for file in files]
-    folder = (catalog.cache or workspace.state / "cancellations") / digest_of(
-        contents, schema.id, schema.reading
-    )
+    cache = catalog.cache or workspace.state / "cancellations"
+    folder = cache / digest_of(contents, schema.id, schema.reading, schema.exact_ids)
     if not (folder / "months.json").exists():
-        save(folder / "months.json", _Months(_merge(files, schema, folder / "first.parquet")))
-    return Cancellations(folder / "first.parquet", load(folder / "months.json", _Months).root)
+        save(folder / "months.json", _Months(_merge(files, schema, folder / "given.parquet")))
+    index = folder / f"{digest_of({m: e.profile.id_digest for m, e in extracts.items()})}.json"
+    if not index.exists():
+        save(index, _match(catalog, extracts, folder))
+    matched, months = load(index, _Matched), load(folder / "months.json", _Months).root
+    return Cancellations(folder / matched.table, months, matched.counts)
 
 
 def _merge(files: list[UPath], schema: Schema, target: UPath) -> dict[Month, tuple[int, str]]:
@@ -40,9 +55,11 @@ def _merge(files: list[UPath], schema: Schema, target: UPath) -> dict[Month, tup
     named = {_complete_through(file) for file in files}
     rows = pa.concat_tables(read_cancellations(file, schema) for file in files)
     months = pc.add(pc.multiply(pc.year(rows["date"]), 12), pc.subtract(pc.month(rows["date"]), 1))
-    first = pa.table({KEY: rows[KEY], MONTH: months}).group_by(KEY).aggregate([(MONTH, "min")])
-    first = first.rename_columns({f"{MONTH}_min": MONTH}).sort_by(KEY)
+    first = pa.table({KEY: rows[KEY], ID: rows[ID], MONTH: months})
+    first = first.group_by(KEY).aggregate([(ID, "min"), (MONTH, "min")])
+    first = first.rename_columns({f"{ID}_min": ID, f"{MONTH}_min": MONTH}).sort_by(KEY)
     save_table(target, first)
+
     keys, when = first[KEY].to_numpy(), first[MONTH].to_numpy()
     marks = mix(keys ^ when.astype(keys.dtype))
     # A month with no cancellation and no file of its own is a file that never came.
@@ -55,6 +72,30 @@ def _merge(files: list[UPath], schema: Schema, target: UPath) -> dict[Month, tup
         )
         for month in complete
     }
+
+
+def _match(catalog: Catalog, extracts: Mapping[Month, Extract], folder: UPath) -> _Matched:
+    """Each extract's matches are kept, so that a new month does not search the old ones again."""
+    from churn.outcomes.cancelled import candidates_in, dated_near, resolve
+    from churn.reading.matching import Directory
+    from churn.workspace.tables import load_table, save_table
+
+    given, found = load_table(folder / "given.parquet"), []
+    for month, extract in extracts.items():
+        near = dated_near(given, month, extracts)
+        name = digest_of(extract.profile.id_digest, _checksum(near[KEY]))
+        if not (path := folder.parent / "matches" / f"{name}.parquet").exists():
+            save_table(path, candidates_in(Directory(extract, spread=catalog.spread), near))
+        found.append(load_table(path))
+    table, counts = resolve(given, found)
+    name = f"{_checksum(table[KEY])}.parquet"
+    if not (folder / name).exists():
+        save_table(folder / name, table)
+    return _Matched(table=name, counts=counts)
+
+
+def _checksum(keys: "pa.ChunkedArray") -> str:
+    return digest_of(int(keys.to_numpy().sum()))
 
 
 def _complete_through(file: UPath) -> Month:

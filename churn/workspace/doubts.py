@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from churn.contract.changes import Earlier
-from churn.contract.leavers import implausible_cancellations
+from churn.contract.leavers import implausible_cancellations, unmatched_cancellations
 from churn.errors import Finding
 from churn.months import Month, shift
 from churn.outcomes.timeline import Cancellations, Doubt
@@ -46,6 +46,10 @@ def doubts(
         if month <= good[0].month:  # No outcome rests on these, and they are often partial.
             continue
         finding = implausible_cancellations(month, count, believed)
+        if cancelled and shift(month, -1) in {each.month for each in good}:
+            finding = (
+                unmatched_cancellations(month, count, cancelled.matched.get(month, 0)) or finding
+            )
         if found := unwaived(workspace, month, content, [finding] if finding else []):
             yield Doubt(month, month, "cancellations/", content, found)
         else:

@@ -22,6 +22,7 @@ def fingerprint(timeline: Timeline, settings: Settings) -> Fingerprint:
     features = {name: schema.types[name] for name in schema.features}
     kept = sorted(map(name_key, settings.columns.keep))
     columns = [schema.id, schema.label, sorted(schema.churned), features, kept]
+    columns += [schema.account] if schema.account else []
     parts = {"the model's settings": digest_of(columns, outcome, settings.training)}
     for month, extract in timeline.extracts.items():
         due = outcome.source == "flag" or shift(month, outcome.horizon) <= timeline.month

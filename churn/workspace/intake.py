@@ -175,7 +175,7 @@ def timeline_of(catalog: Catalog, month: Month, good: Sequence[Earlier]) -> Time
     workspace = catalog.workspace
     known = [each for each in good if each.month <= month]
     sent = {each: entry for each, entry in log.sent_lists(workspace).items() if each < month}
-    cancelled = cancellations(catalog)
+    cancelled = cancellations(catalog, {each.month: each.extract for each in known})
     cancelled = cancelled.through(month) if cancelled else None
     # Deleted months count, so that a workspace that has linked never goes back to snapshots.
     changes = {m: passed.changes for m, passed in deleted(catalog, month).items()}

@@ -1,0 +1,1 @@
+"""The Python API, which calls the same code as the command."""

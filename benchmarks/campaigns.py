@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from benchmarks.harness import against, churn, table
-from churn.chance import Keys, keys_of
+from churn.hashing import Keys, keys_of
 from churn.months import Month, shift
 from churn.simulation.company import Company, truth, write_month, write_months
 

@@ -18,10 +18,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from benchmarks.harness import CHECKOUT, against, table
 
 if TYPE_CHECKING:
+    from churn_tasks.job import Job
+    from churn_tasks.training import Choice
     from distributed import Client
-
-    from tasks.job import Job
-    from tasks.training import Choice
 
 _MONTHS, _ROUNDS = 3, 3
 _GOAL, _SPEEDUP, _GIB = 100_000_000, 1.7, 2
@@ -29,12 +28,12 @@ _GATHERED = "Deciles, list and file of scores"
 """The one stage that is decided over all customers, in the driver."""
 _CLUSTERS = (2, 8, 32)
 _WARMED = (
-    "churn.workspace.digests",
-    "churn.reading.ingest",
-    "expectations.extracts",
-    "tasks.dask.worker",
+    "churn.store.digests",
+    "churn.data.reading.ingest",
+    "churn_expectations.extracts",
+    "churn_tasks.dask.worker",
     "churn.scoring.risks",
-    "churn.scoring.base",
+    "churn.campaign.scored",
     "churn.campaign.publishing",
 )
 
@@ -73,20 +72,23 @@ def measure(quick: bool = False) -> str:
 
 
 def _benchmark(customers: int, folder: Path) -> str:
-    from churn.reading.pieces import BLOCK_BYTES
+    from churn_tasks.intake import validate_extract, validate_history
+    from churn_tasks.job import Job
+    from churn_tasks.training import judge_model, train_model
+
+    from churn.data.reading.pieces import BLOCK_BYTES
+    from churn.services.history import accepted_extracts
     from churn.simulation.company import Company, write_months
-    from churn.workspace.intake import good_ones
-    from churn.workspace.workspace import Workspace
-    from tasks.intake import validate_extract, validate_history
-    from tasks.job import Job
-    from tasks.opening import holding
-    from tasks.tracking.runs import month_run
-    from tasks.training import judge_model, train_model
+    from churn.store.workspace import Workspace
+    from churn_tasks.opening import locked_workspace
+    from churn_tasks.tracking.runs import month_run
 
     file = write_months(Company(customers), _MONTHS, folder / "incoming")[-1]
-    with holding(Workspace.open(folder), "a benchmark") as (setup, catalog):
+    with locked_workspace(Workspace.open(folder), "a benchmark") as (setup, catalog):
         job = Job(setup, catalog, file.stem)
-        timeline, _ = validate_extract(job, None, good_ones(validate_history(job)), False, True)
+        timeline, _ = validate_extract(
+            job, None, accepted_extracts(validate_history(job)), False, True
+        )
         with job.timing("train"):
             train_model(job, timeline)
         with month_run(job.workspace, job.month) as run_id:
@@ -121,15 +123,16 @@ def _benchmark(customers: int, folder: Path) -> str:
 
 def _on_workers(count: int, trained: "Job", choice: "Choice") -> Run:
     """The monthly flow's own tasks, on a month that has not been read yet."""
-    from churn.workspace.files import remove
-    from churn.workspace.incoming import Catalog
-    from churn.workspace.intake import good_ones
-    from tasks.dask.connection import connected
-    from tasks.dask.spread import OnDask
-    from tasks.intake import read_extracts, validate_extract, validate_history
-    from tasks.job import Job
-    from tasks.planning import plan_campaign, validate_scores
-    from tasks.scoring import score_customers
+    from churn_tasks.intake import read_extracts, validate_extract, validate_history
+    from churn_tasks.job import Job
+    from churn_tasks.planning import plan_campaign, validate_scores
+    from churn_tasks.scoring import score_customers
+
+    from churn.files import remove
+    from churn.services.history import accepted_extracts
+    from churn.store.catalog import Catalog
+    from churn_tasks.dask.connection import connected
+    from churn_tasks.dask.mapping import OnDask
 
     workspace, month, run = trained.workspace, trained.month, Run()
     remove(trained.catalog.extract(month).folder)
@@ -137,10 +140,10 @@ def _on_workers(count: int, trained: "Job", choice: "Choice") -> Run:
     with connected("local") as client:
         for module in _WARMED:
             client.run(_load, module)
-        spread = OnDask(client)
-        spread(abs, range(2 * count))  # A worker's first task loads Prefect's engine.
-        job = Job(trained.setup, Catalog(workspace, trained.catalog.schema, spread), month)
-        history = good_ones(validate_history(job))
+        pmap = OnDask(client)
+        pmap(abs, range(2 * count))  # A worker's first task loads Prefect's engine.
+        job = Job(trained.setup, Catalog(workspace, trained.catalog.schema, pmap), month)
+        history = accepted_extracts(validate_history(job))
         trained.catalog.file(month).touch()  # So that its digest is taken again.
         with _costing(run, "Read", client):
             read_extracts(job, None)
@@ -229,7 +232,7 @@ def _projected(one: Run, scale: float) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    from flows.cli.shared import loading_flows
+    from churn_flows.cli.shared import loading_flows
 
     with loading_flows():
         from prefect import flow

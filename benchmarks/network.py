@@ -11,10 +11,10 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.utils.class_weight import compute_sample_weight
 
+from churn.arrays import Floats, Mask
 from churn.compare.cases import Cases, Matrix
 from churn.compare.learners import quietly
 from churn.compare.terms import TermEncoder
-from churn.evidence.heldout import Flags, Floats
 
 _MOST_UNITS, _STARTS, _ITERATIONS = 10, 3, 1000
 _PENALTY = 0.01
@@ -23,7 +23,7 @@ _PENALTY = 0.01
 
 class Tested(NamedTuple):
     units: int
-    left: Flags
+    left: Mask
     output: Floats
 
 
@@ -43,19 +43,19 @@ def on_a_split(cases: Cases, seed: int) -> Tested:
     return chosen
 
 
-def _fits(terms: Matrix, left: Flags, units: int, random: np.random.Generator) -> list[Floats]:
+def _fits(terms: Matrix, left: Mask, units: int, random: np.random.Generator) -> list[Floats]:
     starts = random.uniform(-0.3, 0.3, (_STARTS, units * (len(terms.T) + 1) + 1))
     rows, options = (terms, left, _say(left)), {"maxiter": _ITERATIONS}
     with quietly():
         return [minimize(penalised, x, rows, "BFGS", jac=True, options=options).x for x in starts]
 
 
-def _say(left: Flags) -> Floats:
+def _say(left: Mask) -> Floats:
     """Each class has an equal say, and an output of one half for everyone has an error of one."""
     return np.asarray(4 * compute_sample_weight("balanced", left) / len(left))
 
 
-def _error(weights: Floats, terms: Matrix, left: Flags) -> float:
+def _error(weights: Floats, terms: Matrix, left: Mask) -> float:
     return float(_say(left) @ (_layers(weights, terms)[1] - left) ** 2)
 
 
@@ -66,7 +66,7 @@ def _layers(weights: Floats, terms: Matrix) -> tuple[Matrix, Floats]:
     return hidden, expit(weights[0] + hidden @ weights[1 : 1 + units])
 
 
-def penalised(weights: Floats, terms: Matrix, left: Flags, say: Floats) -> tuple[float, Floats]:
+def penalised(weights: Floats, terms: Matrix, left: Mask, say: Floats) -> tuple[float, Floats]:
     """The squared error with the penalty, and its gradient."""
     hidden, output = _layers(weights, terms)
     outer = 2 * say * (output - left) * output * (1 - output)

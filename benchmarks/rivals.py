@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from benchmarks.harness import PUBLIC_DATA, table
+from benchmarks.snapshots import snapshot_of
 from churn.compare.cases import FOLDS, cases_of
 from churn.compare.contest import Contest
 from churn.compare.methods import MODELS, Method
 from churn.compare.records import MONTHLY
 from churn.compare.results import loss_gap
-from churn.evidence.metrics import log_loss
-from churn.notebook import snapshot_of
+from churn.evaluation.metrics import log_loss
+from churn.formats import joined
 from churn.record import Interval
-from churn.report.formats import joined
 from churn.settings import Settings
 
 TELCO, LAROSE, NEURAL = "ibm_telco.csv", "larose_3333.csv", "telecommunications_churn.csv"

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from benchmarks.environments import python_with
 from benchmarks.harness import CHECKOUT, PUBLIC_DATA, against, table
 from benchmarks.peers.timing import least_cpu_seconds
-from churn.forest.forest import Forest
+from churn.model.kernel.forest import Forest
 
 _PEERS = {
     "lleaves": ("lleaves_scores", "lleaves==1.3.0", "llvmlite==0.43.0"),
@@ -31,7 +31,7 @@ _HEADER = (
 )
 _FIRST_CALLS = """
 import sys, time, numpy
-from churn.forest.forest import Forest
+from churn.model.kernel.forest import Forest
 forest = Forest([sys.stdin.read()], [1])
 start = time.process_time()
 for call in forest.predict, forest.contributions:

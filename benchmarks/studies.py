@@ -12,15 +12,15 @@ from benchmarks.harness import PUBLIC_DATA, against, table
 from benchmarks.logits import logit_figures
 from benchmarks.network import on_a_split
 from benchmarks.rivals import LAROSE, NEURAL, OTHERS, TELCO, contest_on, loss, reach, verdict_on
-from churn.campaign.money import Economics
 from churn.compare.contest import Contest
 from churn.compare.learners import piped
 from churn.compare.methods import METHODS, MODELS, OPTIONS, Method, logit
 from churn.compare.records import MONTHLY, Gap
 from churn.compare.results import gap, intervals, loss_gap
-from churn.evidence.metrics import Confusion, auc, log_loss
+from churn.economics import Economics
+from churn.evaluation.metrics import Confusion, auc, log_loss
+from churn.formats import joined, number, percent
 from churn.record import Interval
-from churn.report.formats import joined, number, percent
 from churn.settings import Campaign
 
 _SIX = Method("logit_on_six", "", piped(partial(SelectKBest, k=6), logit))
@@ -153,8 +153,8 @@ def _study_e(neural: Contest, splits: int = _SPLITS) -> str:
         low, median, high = np.quantile(ours, [0.025, 0.5, 0.975])
         within = low <= theirs <= high
         missed += [] if within else [f"{metric} at {cut}"]
-        spread = f"{write(low)} to {write(high)}", _yes(within)
-        rows.append((metric, cut, write(theirs), write(median), *spread))
+        pmap = f"{write(low)} to {write(high)}", _yes(within)
+        rows.append((metric, cut, write(theirs), write(median), *pmap))
     folded = [_measures(neural, name) for name in ("neural_network", MONTHLY)]
     beside = [
         (metric, *map(_writer(metric), (theirs, *(own[metric].estimate for own in folded))))

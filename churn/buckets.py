@@ -34,7 +34,7 @@ def sample(wanted: int, available: int) -> Bucket:
     return Bucket(0, min(_KEYS, math.ceil(_KEYS * wanted / max(available, 1))) - 1)
 
 
-class Spread(Protocol):
+class ParallelMap(Protocol):
     """A map that keeps order, on threads or on a cluster.
 
     The function, items and results must pickle, and results should be small.
@@ -50,14 +50,14 @@ def cores() -> int:
 
 
 def on_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """The `Spread` of one machine."""
+    """The `ParallelMap` of one machine."""
     with ThreadPoolExecutor(cores()) as pool:
         return list(pool.map(work, items))
 
 
 def in_waves(
-    spread: Spread, work: Callable[[Item], Result], items: Sequence[Item]
+    pmap: ParallelMap, work: Callable[[Item], Result], items: Sequence[Item]
 ) -> Iterator[Result]:
     """For large results, of which only a few are held at a time."""
     for first in range(0, len(items), WAVE):
-        yield from spread(work, items[first : first + WAVE])
+        yield from pmap(work, items[first : first + WAVE])

@@ -3,9 +3,9 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from churn.chance import Keys, keys_of
+from churn.arrays import Mask
+from churn.hashing import Keys, keys_of
 
 
 def plain(ids: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
@@ -39,6 +39,10 @@ def digit_keys(ids: pa.Array | pa.ChunkedArray) -> Keys:
     return keys_of(loose(pc.replace_substring_regex(plain(ids), r"\D+", "")))
 
 
-def rounded(ids: pa.Array | pa.ChunkedArray) -> NDArray[np.bool_]:
+def is_number(ids: pa.Array | pa.ChunkedArray) -> Mask:
+    return np.asarray(pc.ascii_is_decimal(loose(ids)).fill_null(False))
+
+
+def rounded(ids: pa.Array | pa.ChunkedArray) -> Mask:
     """Which ids a spreadsheet has turned into numbers such as 8.9E+18."""
     return np.asarray(pc.match_substring_regex(ids, r"^\d([.,]\d+)?[eE]\+\d\d$").fill_null(False))

@@ -1,43 +1,85 @@
 """What `summary.json` holds: a month's decision and all that it rests on, in aggregate."""
 
+from typing import Any
+
+from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
+
 from churn.campaign.records import LedgerEntry, Plan
-from churn.evidence.records import Evaluation, Verdict
+from churn.evaluation.records import Evaluation, Verdict
 from churn.months import Month
 from churn.record import Record
 from churn.settings import Outcome
 
 
 class ModelCard(Record):
-    """The model that scored the month."""
+    """A registered model."""
 
     name: str
     version: str
     month: Month
     """The month that trained it."""
-    promoted: bool
-    """Whether this run trained a model that became champion."""
-    verdict: Verdict | None
-    """On the model that this run trained; None if it only scored."""
     columns: tuple[str, ...]
     excluded: dict[str, str]
     build: str
-    """The build that holds the model and its evidence."""
-    trained: str | None = None
-    """The build of the model that this run trained, which the verdict is on."""
-    withdrawn: bool = False
-    """Whether that model was rolled back."""
+    """The build that holds the model and its held-out rows."""
 
-    def setback(self, month: Month) -> str | None:
-        """The warning for a month whose run trained a model that did not become champion."""
-        if self.promoted or not self.verdict:
+
+class Challenger(Record):
+    """The model that a month's run trained, and what became of it."""
+
+    build: str
+    verdict: Verdict
+    promoted: bool
+    withdrawn: bool = False
+    """Whether `churn rollback` had withdrawn the month's model."""
+
+
+_CHALLENGER = {"trained": None, "verdict": None, "promoted": False, "withdrawn": False}
+"""In JSON a challenger is these keys of `model`, with these values where there is none."""
+
+
+class ModelChoice(Record):
+    """The model that scores a month: its challenger, or an earlier champion."""
+
+    month: Month
+    model: ModelCard
+    challenger: Challenger | None = None
+    """None for a month that was only scored."""
+
+    @property
+    def promoted(self) -> bool:
+        return self.challenger is not None and self.challenger.promoted
+
+    @property
+    def promotion_warning(self) -> str | None:
+        if self.promoted or not self.challenger:
             return None
-        why = "was rolled back" if self.withdrawn else "failed its trial"
+        model = self.model
+        why = "was rolled back" if self.challenger.withdrawn else "failed its trial"
         scorer = (
             "It scored the month all the same, as no earlier champion could."
-            if self.month == month
-            else f"The champion of {self.month}, version {self.version}, scored instead."
+            if model.month == self.month
+            else f"The champion of {model.month}, version {model.version}, scored instead."
         )
-        return f"NOT PROMOTED: the model of {month} {why}. {scorer}"
+        return f"NOT PROMOTED: the model of {self.month} {why}. {scorer}"
+
+    @model_serializer(mode="wrap")
+    def _to_json(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        data: dict[str, Any] = serialise(self)
+        if challenger := data.pop("challenger"):
+            challenger["trained"] = challenger.pop("build")
+        data["model"] |= challenger or _CHALLENGER
+        return data
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_json(cls, data: Any) -> Any:
+        if not (isinstance(data, dict) and isinstance(data.get("model"), dict)):
+            return data
+        model = dict(data["model"])
+        own = {key: model.pop(key, default) for key, default in _CHALLENGER.items()}
+        challenger = {"build": own.pop("trained"), **own} if own["verdict"] else None
+        return data | {"model": model, "challenger": challenger}
 
 
 class DataCard(Record):
@@ -51,14 +93,12 @@ class MlflowRun(Record):
     run_id: str
 
 
-class Summary(Record):
-    month: Month
+class Summary(ModelChoice):
     customers: int
     active: int
     outcome: Outcome
     data: DataCard
     evaluation: Evaluation
-    model: ModelCard
     campaign: Plan
     sent: bool
     """Whether the list was frozen by `churn sent` before this was built."""
@@ -71,7 +111,7 @@ class Summary(Record):
     fingerprint: dict[str, str]
     """A digest of each thing that the scores depend on."""
     proposal: str
-    """The name under which the list is kept."""
+    """The list's id."""
     scoring: str
     """The build that holds every customer's risk."""
     files: dict[str, str] = {}

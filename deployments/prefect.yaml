@@ -1,5 +1,5 @@
 # What `churn deploy` registers at the default settings, for teams that use `prefect deploy`.
-# flows/deployments.py is the source, and a test keeps this file equal to it.
+# churn_flows/deployments.py is the source, and a test keeps this file equal to it.
 name: churn
 
 # The worker has the product installed, so it fetches no code.
@@ -31,11 +31,11 @@ definitions:
 
 deployments:
   - <<: *shared
-    entrypoint: flows.monthly.monthly
+    entrypoint: churn_flows.monthly.monthly
     schedules:
       - cron: 0 6 2 * *
         timezone: UTC
   - <<: *shared
-    entrypoint: flows.monthly.score
+    entrypoint: churn_flows.monthly.score
   - <<: *shared
-    entrypoint: flows.backfill.backfill
+    entrypoint: churn_flows.backfill.backfill

@@ -9,12 +9,12 @@ from pathlib import Path
 import pandas as pd
 from typer.testing import CliRunner
 
-from flows.cli.main import app
+from churn_flows.cli.main import app
 
 INSTALLED = Path(sys.executable).with_name("churn")
 _SIGNALLING = """
 import signal, sys, unittest.mock
-from flows.cli.main import main
+from churn_flows.cli.main import main
 function, how = sys.argv.pop(1), int(sys.argv.pop(1))
 unittest.mock.patch(function, lambda *_: signal.raise_signal(how)).start()
 main()

@@ -8,8 +8,8 @@ import yaml
 
 from churn.errors import UsageError
 from churn.settings import Settings
-from churn.workspace.credentials import by_environment
-from flows.cli.shared import loading_flows
+from churn.store.credentials import by_environment
+from churn_flows.cli.shared import loading_flows
 
 FOLDER = Path(__file__).parents[1] / "deployments"
 SERVICES = yaml.safe_load((FOLDER / "compose.yaml").read_text())["services"]
@@ -18,7 +18,7 @@ SERVICES = yaml.safe_load((FOLDER / "compose.yaml").read_text())["services"]
 @pytest.fixture
 def source():
     with loading_flows():
-        from flows import deployments
+        from churn_flows import deployments
     return deployments
 
 
@@ -83,7 +83,7 @@ def test_the_stack_has_no_default_password():
 
 
 def test_every_worker_is_told_to_reuse_memory_as_a_local_one_is():
-    from tasks.dask.connection import WORKER_ENVIRONMENT
+    from churn_tasks.dask.connection import WORKER_ENVIRONMENT
 
     manual = (FOLDER.parent / "docs" / "operations.md").read_text()
     assert WORKER_ENVIRONMENT.items() <= SERVICES["dask-worker"]["environment"].items()

@@ -51,8 +51,8 @@ def _timed(job: Job, fit: Callable[[pd.DataFrame, pd.Series], Any]) -> Result:
 
 
 def product(job: Job) -> Result:
-    import churn.forest.forest  # noqa: F401 (the product would import it later, on the clock)
-    from churn.notebook import score_snapshot
+    import churn.model.kernel.forest  # noqa: F401 (the product would import it later, on the clock)
+    from benchmarks.snapshots import score_snapshot
 
     scored = score_snapshot(Path(job.file))
     unknown = pd.read_csv(job.file, usecols=[job.label])[job.label].isna()

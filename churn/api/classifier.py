@@ -14,21 +14,22 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from churn.api.columns import infer_schema, plain_schema, typed
-from churn.chance import Keys, keys_of, mix
-from churn.features.leaks import all_leaks
-from churn.features.panel import Panel
-from churn.features.pipeline import Pipeline, learn_pipeline
+from churn.arrays import Floats, Mask
+from churn.data.features.leaks import all_leaks
+from churn.data.features.panel import Panel
+from churn.data.features.pipeline import Pipeline, learn_pipeline
+from churn.data.outcomes.known import FEWEST
+from churn.data.reading.labels import canonical
+from churn.data.reading.schema import LINE, Schema
+from churn.hashing import KEY, Keys, keys_of, mix
 from churn.model.calibration import probability
 from churn.model.ensemble import Ensemble
 from churn.model.examples import Examples
 from churn.model.fitting import fit
 from churn.model.recipe import Recipe
 from churn.model.tuning import tune
-from churn.outcomes.known import FEWEST
-from churn.reading.labels import canonical
-from churn.reading.schema import KEY, LINE, Schema
-from churn.scoring.model import Mask, Model, Numbers
-from churn.scoring.registered import _respelt
+from churn.scoring.model import Model
+from churn.scoring.registered import respelt
 from churn.settings import Kind
 from churn.spelling import name_key
 
@@ -98,12 +99,12 @@ class ChurnClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         return self
 
-    def decision_function(self, X: Rows) -> Numbers:
+    def decision_function(self, X: Rows) -> Floats:
         """Each row's log-odds of `classes_[1]`."""
         panel = self._panel(self._frame(X))
         return self.model_.log_odds(panel, np.zeros(len(panel), bool))
 
-    def predict_proba(self, X: Rows) -> Numbers:
+    def predict_proba(self, X: Rows) -> Floats:
         """A column for each of `classes_`."""
         positive = probability(self.decision_function(X))
         return np.column_stack([1 - positive, positive])
@@ -154,7 +155,7 @@ class ChurnClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Only the columns that the trees read are typed, so that no other can be refused."""
         model = self.model_
         known = model.pipeline.categories
-        cells = {name: _respelt(frame[name], known.get(name, {})) for name in model.columns}
+        cells = {name: respelt(frame[name], known.get(name, {})) for name in model.columns}
         if not cells:
             return Panel(_MONTH, pa.table({LINE: np.arange(len(frame))}))
         types = {name: model.pipeline.types[name] for name in cells}
@@ -213,7 +214,7 @@ def _train(pipeline: Pipeline, table: pa.Table, positive: Mask, people: Keys) ->
         left=positive,
         keys=table[KEY].to_numpy(),
         weight=np.ones(len(table)),
-        stands_for=np.ones(len(table)),
+        ip_weight=np.ones(len(table)),
         accounts=people,
     )
     enough = min(positive.sum(), (~positive).sum()) >= FEWEST

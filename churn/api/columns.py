@@ -7,14 +7,14 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import is_numeric_dtype
 
+from churn.data.reading.cells import whole
+from churn.data.reading.discovery import SAMPLE
+from churn.data.reading.frames import type_frame
+from churn.data.reading.kinds import Column, kind_of
+from churn.data.reading.roles import find_id
+from churn.data.reading.rows import conventions_used, type_alone
+from churn.data.reading.schema import LINE, Schema, Type, schema_of
 from churn.errors import Refusal, UsageError
-from churn.reading.cells import whole
-from churn.reading.discovery import SAMPLE
-from churn.reading.frames import type_frame
-from churn.reading.kinds import Column, kind_of
-from churn.reading.roles import find_id
-from churn.reading.rows import conventions_used, type_alone
-from churn.reading.schema import LINE, Schema, Type, schema_of
 from churn.settings import Columns, Kind, Reading
 
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from churn.campaign.intervals import controls_to_detect
 from churn.campaign.records import Plan
 from churn.campaign.value import SNAPSHOT_MONTHS
+from churn.intervals import controls_to_detect
 
 
 def advise(
@@ -50,21 +50,19 @@ def _on_size(
 
 
 def _what_would_pay(plan: Plan, risk: float, value: float) -> str:
-    """Solves the worth of the best contact for each of its terms in turn."""
-    economics = plan.economics
-    incentive, saved = economics.incentive, risk * economics.save_rate
-    wasted = (1 - risk) * incentive + economics.contact_cost
+    economics = plan.terms.economics(value)
+    rate, incentive, least = (
+        economics.break_even_of(term, risk) for term in ("save_rate", "incentive", "value")
+    )
     changes = []
-    if wasted < risk * (value - incentive):
-        changes.append(f"a save rate above {wasted / (risk * (value - incentive)):.1%}")
-    if saved * value > economics.contact_cost:
-        most = (saved * value - economics.contact_cost) / (saved + 1 - risk)
-        changes.append(f"an incentive below {most:,.2f}")
-    if saved and (value or not plan.terms.own_values):
-        least, kind = incentive + wasted / saved, "a"
-        if plan.terms.own_values:  # As on the report's control, all move with the average.
-            least, kind = least / value * plan.mean_value, "an average"
-        changes.append(f"{kind} customer value above {least:,.0f}")
+    if rate is not None and value > economics.incentive and rate < 1:
+        changes.append(f"a save rate above {rate:.1%}")
+    if incentive is not None and incentive > 0:
+        changes.append(f"an incentive below {incentive:,.2f}")
+    if least is not None and not plan.terms.own_values:
+        changes.append(f"a customer value above {least:,.0f}")
+    elif least is not None and value:  # As on the report's control, all move with the average.
+        changes.append(f"an average customer value above {least / value * plan.mean_value:,.0f}")
     needed = ", or ".join(changes) or "some risk of leaving, some value and a save rate above zero"
     return (
         f"No contact pays at a save rate of {economics.save_rate:.1%}. "

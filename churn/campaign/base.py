@@ -10,10 +10,8 @@ from numpy.typing import NDArray
 from churn.buckets import Bucket
 from churn.months import Month
 
-REASONS = ("reason_1", "reason_2", "reason_3")
 
-
-class Base(Protocol):
+class CustomerBase(Protocol):
     """It pickles. Keys are unique, except that with no id identical rows share one."""
 
     @property

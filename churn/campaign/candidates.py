@@ -10,12 +10,11 @@ import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
-from churn.campaign.customers import BucketInput, told_apart
+from churn.campaign.customers import BucketInput, unique_keys
 from churn.campaign.ranking import batches, tie_breaks
 from churn.campaign.segments import spellings, sums_by_spelling
-from churn.chance import draw
-from churn.reading.accounts import PERSON
-from churn.reading.schema import KEY
+from churn.data.reading.accounts import PERSON
+from churn.hashing import KEY, draw
 
 _BEST_FIRST = "order by expected_profit desc, tie"
 
@@ -43,7 +42,7 @@ def candidates_in(part: BucketInput) -> tuple[pa.Table, BucketStats]:
         "value": customers.value,
         "control": draw(customers.people, f"control {part.base.month}")
         < terms.settings.control_share,
-        "tie": tie_breaks(told_apart(customers.keys, customers.twin)),
+        "tie": tie_breaks(unique_keys(customers.keys, customers.twin)),
     } | ({PERSON: customers.people} if part.base.account else {})
     segments = None
     if name := terms.segment_column:

@@ -9,14 +9,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from churn.buckets import Bucket
-from churn.campaign.base import Base
-from churn.campaign.money import Economics
+from churn.campaign.base import CustomerBase
 from churn.campaign.records import Terms
 from churn.campaign.value import values_in
-from churn.chance import Keys, locate, mix
-from churn.reading.accounts import person_keys
-from churn.reading.labels import canonical, names_an_outcome
-from churn.reading.schema import KEY
+from churn.data.reading.accounts import person_keys
+from churn.data.reading.labels import canonical, names_an_outcome
+from churn.hashing import KEY, Keys, locate, mix
 
 INELIGIBLE = "ineligible"
 
@@ -24,7 +22,7 @@ INELIGIBLE = "ineligible"
 @dataclass(frozen=True)
 class Customers:
     table: pa.Table
-    """The bucket's `Base.risks`."""
+    """The bucket's `CustomerBase.risks`."""
     keys: Keys
     people: Keys
     twin: NDArray[np.int32]
@@ -42,17 +40,17 @@ class Customers:
 class BucketInput:
     """All that a worker needs for one bucket."""
 
-    base: Base
+    base: CustomerBase
     bucket: Bucket
     terms: Terms
     lifetime: float | None
-    barred: Mapping[str, Keys]
+    suppressed: Mapping[str, Keys]
     """The sorted keys of people who may not be listed, by reason."""
 
     @property
     def reasons(self) -> list[str]:
         """The first that applies is the one given, so a customer's own wish leads."""
-        return sorted([INELIGIBLE, *self.barred], key=lambda reason: reason != "do_not_contact")
+        return sorted([INELIGIBLE, *self.suppressed], key=lambda reason: reason != "do_not_contact")
 
     def customers(self) -> Customers:
         terms, table = self.terms, self.base.risks(self.bucket)
@@ -65,23 +63,27 @@ class BucketInput:
         people = person_keys(columns, self.base.account)
         bar = np.full(len(keys), -1, np.int8)
         for code, reason in reversed(list(enumerate(self.reasons))):
-            if reason in self.barred:
-                bar[locate(people, self.barred[reason]) >= 0] = code
+            if reason in self.suppressed:
+                bar[locate(people, self.suppressed[reason]) >= 0] = code
             elif terms.eligible_column:
                 bar[~_says_yes(columns[terms.eligible_column])] = code
         bar[gone] = -1
-        worth = Economics.of(terms, 0).worth(risk, value)
+        worth = terms.economics(0).worth(risk, value)
         return Customers(
             table, keys, people, twins(keys, gone), risk, gone, value, valued, worth, bar
         )
 
 
 def bucket_inputs(
-    base: Base, terms: Terms, lifetime: float | None, barred: Mapping[str, Keys]
+    base: CustomerBase, terms: Terms, lifetime: float | None, suppressed: Mapping[str, Keys]
 ) -> list[BucketInput]:
     def within(bucket: Bucket) -> Mapping[str, Keys]:
         # An account's rows may be in any bucket.
-        return barred if base.account else {why: k[span(k, bucket)] for why, k in barred.items()}
+        return (
+            suppressed
+            if base.account
+            else {why: k[span(k, bucket)] for why, k in suppressed.items()}
+        )
 
     return [BucketInput(base, each, terms, lifetime, within(each)) for each in base.buckets]
 
@@ -100,7 +102,7 @@ def twins(keys: Keys, gone: NDArray[np.bool_]) -> NDArray[np.int32]:
     return twin
 
 
-def told_apart(keys: Keys, twin: NDArray[np.int32]) -> Keys:
+def unique_keys(keys: Keys, twin: NDArray[np.int32]) -> Keys:
     """Keys that differ even between twins."""
     return np.where(twin > 0, mix(keys + twin.astype(np.uint64)), keys) if twin.any() else keys
 

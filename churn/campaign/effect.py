@@ -6,15 +6,8 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from churn.campaign.intervals import (
-    Z95,
-    controls_to_detect,
-    cut_variance,
-    difference_of,
-    ratio_of,
-    share_of,
-)
 from churn.campaign.records import Arm, Arms, Effect
+from churn.intervals import Z95, controls_to_detect, cut_variance, difference_of, ratio_of, share_of
 from churn.record import Interval
 from churn.settings import Campaign
 

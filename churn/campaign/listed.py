@@ -7,18 +7,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from churn.buckets import Bucket, Spread
-from churn.campaign.base import Base
-from churn.campaign.customers import span, told_apart, twins
-from churn.chance import Keys, locate
-from churn.reading.schema import KEY
+from churn.buckets import Bucket, ParallelMap
+from churn.campaign.base import CustomerBase
+from churn.campaign.customers import span, twins, unique_keys
+from churn.hashing import KEY, Keys, locate
 
 Rows = NDArray[np.intp]
 Fetch = Callable[[Bucket, Rows], pa.Table]
 """Gives columns for the rows at those positions in a bucket."""
 
 
-def by_bucket(base: Base, listed: pa.Table) -> list[pa.Table]:
+def by_bucket(base: CustomerBase, listed: pa.Table) -> list[pa.Table]:
     """The rows of the list that belong to each of the base's buckets."""
     order = np.argsort(listed[KEY].to_numpy())
     keys = listed[KEY].to_numpy()[order]
@@ -26,29 +25,33 @@ def by_bucket(base: Base, listed: pa.Table) -> list[pa.Table]:
 
 
 def row_keys(risks: pa.Table) -> Keys:
-    """For a bucket's `Base.risks`, keys that differ even between identical rows."""
+    """For a bucket's `CustomerBase.risks`, keys that differ even between identical rows."""
     keys = risks[KEY].to_numpy()
-    return told_apart(keys, twins(keys, risks["gone"].to_numpy()))
+    return unique_keys(keys, twins(keys, risks["gone"].to_numpy()))
 
 
 def find_listed(listed: pa.Table, keys: Keys) -> tuple[Rows, pa.Table]:
     """The positions among `row_keys` of the listed rows that are there; and those rows."""
     order = np.argsort(keys, kind="stable")
-    found = locate(told_apart(listed[KEY].to_numpy(), listed["twin"].to_numpy()), keys[order])
+    found = locate(unique_keys(listed[KEY].to_numpy(), listed["twin"].to_numpy()), keys[order])
     return order[found[found >= 0]], listed.filter(pa.array(found >= 0))
 
 
-def in_list_order(fetch: Fetch, base: Base, listed: pa.Table, spread: Spread) -> pa.Table:
+def in_list_order(
+    fetch: Fetch, base: CustomerBase, listed: pa.Table, pmap: ParallelMap
+) -> pa.Table:
     """`fetch`'s columns for each listed row; blank for one that is no longer in the base."""
     ranked = listed.select([KEY, "twin"]).append_column("rank", pa.array(np.arange(len(listed))))
     parts = list(zip(base.buckets, by_bucket(base, ranked), strict=True))
-    ranks, tables = zip(*spread(partial(_fetched, fetch, base), parts), strict=True)
+    ranks, tables = zip(*pmap(partial(_fetched, fetch, base), parts), strict=True)
     rows = np.full(len(listed), -1)
     rows[np.concatenate(ranks)] = np.arange(sum(map(len, ranks)))
     return pa.concat_tables(tables).take(pa.array(rows, mask=rows < 0))
 
 
-def _fetched(fetch: Fetch, base: Base, part: tuple[Bucket, pa.Table]) -> tuple[Rows, pa.Table]:
+def _fetched(
+    fetch: Fetch, base: CustomerBase, part: tuple[Bucket, pa.Table]
+) -> tuple[Rows, pa.Table]:
     bucket, ranked = part
     rows, ranked = find_listed(ranked, row_keys(base.risks(bucket)))
     order = np.argsort(rows)

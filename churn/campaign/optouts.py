@@ -8,19 +8,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from upath import UPath
 
+from churn.arrays import Mask
 from churn.buckets import Bucket, split
 from churn.campaign.records import OptOutCount
-from churn.chance import Keys
+from churn.data.reading.accounts import PERSON, person_keys
+from churn.data.reading.cells import as_labels, whole
+from churn.data.reading.extract import Extract
+from churn.data.reading.limits import EXAMPLES, refusal
+from churn.data.reading.lists import ACCOUNT, read_opt_outs
+from churn.data.reading.matching import CustomerIndex, Matches
+from churn.data.reading.optouts import is_opt_out_column
+from churn.data.reading.schema import ID, LINE, Schema
 from churn.errors import Refusal, UsageError
+from churn.hashing import Keys
 from churn.ids import plain
-from churn.reading.accounts import PERSON, person_keys
-from churn.reading.cells import as_labels, whole
-from churn.reading.extract import Extract
-from churn.reading.limits import EXAMPLES, refusal
-from churn.reading.lists import ACCOUNT, read_opt_outs
-from churn.reading.matching import Directory, Mask, Matches
-from churn.reading.optouts import is_opt_out_column
-from churn.reading.schema import ID, LINE, Schema
 
 _FEW = 5
 """So few opt-outs may all be of people who have left."""
@@ -28,7 +29,7 @@ _ALLOW = "If they are no customers, set campaign.allow_unknown_opt_outs = true."
 
 
 def opted_out(
-    files: Sequence[UPath], customers: Directory, schema: Schema, allow_unknown: bool
+    files: Sequence[UPath], customers: CustomerIndex, schema: Schema, allow_unknown: bool
 ) -> tuple[Keys, tuple[OptOutCount, ...]]:
     """The people whom the files or the extract's own columns name, and what each matched."""
     if files and not schema.id:
@@ -40,7 +41,7 @@ def opted_out(
 
 
 def _in_file(
-    file: UPath, customers: Directory, schema: Schema, allow_unknown: bool
+    file: UPath, customers: CustomerIndex, schema: Schema, allow_unknown: bool
 ) -> tuple[Keys, OptOutCount]:
     table = read_opt_outs(file, schema)
     columns = {ID: ID} | ({ACCOUNT: schema.account} if schema.account else {})
@@ -98,9 +99,9 @@ def _columns(extract: Extract, schema: Schema) -> list[str]:
     return [name for name in schema.types if is_opt_out_column(name)]
 
 
-def _in_column(name: str, customers: Directory) -> tuple[Keys, OptOutCount]:
+def _in_column(name: str, customers: CustomerIndex) -> tuple[Keys, OptOutCount]:
     marked = partial(_marked, customers.extract, customers.account, name)
-    people = np.concatenate(customers.spread(marked, split(customers.extract.profile.buckets)))
+    people = np.concatenate(customers.pmap(marked, split(customers.extract.profile.buckets)))
     return people, OptOutCount(source=f"The column '{name}'", ids=len(people), matched=len(people))
 
 

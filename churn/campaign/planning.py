@@ -9,21 +9,21 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from churn.buckets import Bucket, Spread, in_waves
+from churn.buckets import Bucket, ParallelMap, in_waves
 from churn.campaign.advice import advise
-from churn.campaign.base import Base
+from churn.campaign.base import CustomerBase
 from churn.campaign.candidates import BucketStats, Candidates, candidates_in
 from churn.campaign.customers import bucket_inputs
 from churn.campaign.listed import in_list_order
-from churn.campaign.money import Economics
 from churn.campaign.promise import promise
 from churn.campaign.ranking import loaded
 from churn.campaign.records import Plan, Terms
 from churn.campaign.segments import spellings
 from churn.campaign.value import lifetime_in
-from churn.chance import Keys
-from churn.reading.accounts import PERSON
-from churn.reading.schema import ID, KEY
+from churn.data.reading.accounts import PERSON
+from churn.data.reading.schema import ID
+from churn.economics import Economics
+from churn.hashing import KEY, Keys
 from churn.record import digest_of
 from churn.settings import Campaign
 
@@ -44,17 +44,21 @@ class Listing:
 
 
 def choose(
-    base: Base, terms: Terms, barred: Mapping[str, Keys], trusted: bool, spread: Spread
+    base: CustomerBase,
+    terms: Terms,
+    suppressed: Mapping[str, Keys],
+    trusted: bool,
+    pmap: ParallelMap,
 ) -> Listing:
     """Walks down those who may be contacted, by expected profit, while it pays and the caps allow.
 
-    `barred` holds sorted keys by reason. A model that is not `trusted` finds nobody who pays.
+    `suppressed` holds sorted keys by reason. A model that is not `trusted` finds nobody who pays.
     """
-    parts = bucket_inputs(base, terms, lifetime := lifetime_in(base, terms, spread), barred)
+    parts = bucket_inputs(base, terms, lifetime := lifetime_in(base, terms, pmap), suppressed)
     stats: list[BucketStats] = []
 
     def tables() -> Iterator[pa.Table]:
-        for table, sums in in_waves(spread, candidates_in, parts):
+        for table, sums in in_waves(pmap, candidates_in, parts):
             stats.append(sums)
             yield table
 
@@ -63,7 +67,7 @@ def choose(
         paying = candidates.paying if trusted else 0
         wanted, limited_by = _size(terms.settings, paying, candidates.count)
         rows = candidates.who_pay() if wanted and not limited_by else candidates.best(wanted)
-        table = _as_list(rows, base, terms, spread)
+        table = _as_list(rows, base, terms, pmap)
         plan = promise(terms, table, candidates, stats, limited_by, lifetime)
         # The best candidate tells what would have to change for an empty list.
         best = None if wanted else next(reversed(candidates.best(1).to_pylist()), None)
@@ -86,9 +90,9 @@ def _size(campaign: Campaign, paying: int, candidates: int) -> tuple[int, str | 
     return min(limits, key=lambda limit: limit[0])
 
 
-def _as_list(rows: pa.Table, base: Base, terms: Terms, spread: Spread) -> pa.Table:
+def _as_list(rows: pa.Table, base: CustomerBase, terms: Terms, pmap: ParallelMap) -> pa.Table:
     names = [ID, *filter(None, [terms.segment_column])]
-    found = in_list_order(partial(_columns, base, names), base, rows, spread)
+    found = in_list_order(partial(_columns, base, names), base, rows, pmap)
     columns = {
         KEY: rows[KEY],
         "customer_id": found[ID].cast(pa.string()),
@@ -104,5 +108,7 @@ def _as_list(rows: pa.Table, base: Base, terms: Terms, spread: Spread) -> pa.Tab
     return pa.table(columns)
 
 
-def _columns(base: Base, names: Sequence[str], bucket: Bucket, rows: NDArray[np.intp]) -> pa.Table:
+def _columns(
+    base: CustomerBase, names: Sequence[str], bucket: Bucket, rows: NDArray[np.intp]
+) -> pa.Table:
     return base.columns(bucket, names).take(rows)

@@ -9,11 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from churn.campaign.candidates import BucketStats, Candidates
-from churn.campaign.intervals import Z95
-from churn.campaign.money import Economics
 from churn.campaign.records import CurvePoint, Plan, SegmentPlan, Terms
 from churn.campaign.segments import segment_plans, sums_by_spelling
-from churn.evidence.records import SMALLEST
+from churn.evaluation.records import SMALLEST
+from churn.intervals import Z95
 from churn.record import Interval
 
 
@@ -27,7 +26,7 @@ def promise(
 ) -> Plan:
     targets = table.filter(pc.equal(table["action"], "target"))
     risk, profit = targets["churn_probability"].to_numpy(), _profit(targets, terms)
-    economics = Economics.of(terms, _mean_value(stats, terms))
+    economics = terms.economics(_mean_value(stats, terms))
     leave_anyway = risk.sum() * (1 - economics.save_rate)
     highest_cost = len(targets) * (economics.incentive + economics.contact_cost)
     return Plan(
@@ -71,7 +70,7 @@ def _profit(targets: pa.Table, terms: Terms) -> Interval:
     risk, rate = targets["churn_probability"].to_numpy(), terms.save_rate
     incentive = terms.settings.incentive
     gain, saved = targets["value"].to_numpy() - incentive, risk * rate.estimate
-    mean = saved * gain - (1 - risk) * incentive
+    mean = targets["expected_profit"].to_numpy() + terms.settings.contact_cost
     variance = np.sum(saved * gain**2 + (1 - risk) * incentive**2 - mean**2)
     chance = Z95 * math.sqrt(max(variance, 0))
     down, up = sorted((end - rate.estimate) * np.sum(risk * gain) for end in (rate.low, rate.high))

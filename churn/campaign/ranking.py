@@ -12,10 +12,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from churn.chance import Keys, draw
+from churn.arrays import Floats
 from churn.database import temporary_database
-
-Floats = NDArray[np.float64]
+from churn.hashing import Keys, draw
 
 
 def tie_breaks(keys: Keys) -> Floats:

@@ -1,6 +1,6 @@
 """A campaign's promise and its result, in aggregate. Light to import."""
 
-from churn.campaign.money import Economics
+from churn.economics import Economics
 from churn.months import Month
 from churn.record import Interval, Record
 from churn.settings import Campaign
@@ -71,6 +71,11 @@ class Terms(Record):
         """The column that gives each customer a value of their own."""
         return self.value_column or self.revenue_column
 
+    def economics(self, value: float) -> Economics:
+        """At the save rate that the plan uses, for a customer of that value."""
+        learnt = {"value": float(value), "save_rate": self.save_rate.estimate}
+        return Economics.assumed(self.settings).model_copy(update=learnt)
+
 
 class CurvePoint(Record):
     """Sums over the best `contacts` customers who may be targets, in the list's order.
@@ -133,7 +138,7 @@ class Plan(Record):
     @property
     def economics(self) -> Economics:
         """For a customer of mean value."""
-        return Economics.of(self.terms, self.mean_value)
+        return self.terms.economics(self.mean_value)
 
 
 class SegmentResult(Record):

@@ -13,15 +13,16 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from upath import UPath
 
-from churn.buckets import WAVE, Spread, in_waves
-from churn.campaign.base import REASONS, Base
-from churn.campaign.customers import BucketInput, bucket_inputs, told_apart
+from churn.buckets import WAVE, ParallelMap, in_waves
+from churn.campaign.base import CustomerBase
+from churn.campaign.customers import BucketInput, bucket_inputs, unique_keys
 from churn.campaign.listed import by_bucket, find_listed, row_keys
 from churn.campaign.planning import Listing
 from churn.campaign.ranking import quantile_ends, quantile_of, tie_breaks
-from churn.chance import Keys
-from churn.reading.schema import ID, KEY
-from churn.workspace.files import replacing
+from churn.data.reading.schema import ID
+from churn.files import replacing
+from churn.hashing import KEY, Keys
+from churn.scoring.risks import REASONS
 
 _ROW_GROUP = 2**18
 _ACTIONS = ("none", "suppressed", "left", "target", "control")
@@ -45,19 +46,19 @@ class _Part(NamedTuple):
 
 
 def write_scores(
-    base: Base,
+    base: CustomerBase,
     listing: Listing,
-    barred: Mapping[str, Keys],
+    suppressed: Mapping[str, Keys],
     model_version: str,
     path: UPath,
-    spread: Spread,
+    pmap: ParallelMap,
 ) -> None:
     """One Parquet file. The listed keep their action and figures, and count as still there."""
     listed = listing.table.select([KEY, "twin", "action", *_FIGURES])
     listed = listed.filter(pc.is_in(listed["action"], pa.array(["target", "control"])))
-    sources = bucket_inputs(base, listing.plan.terms, listing.plan.lifetime_months, barred)
+    sources = bucket_inputs(base, listing.plan.terms, listing.plan.lifetime_months, suppressed)
     parts = list(map(_Part, sources, by_bucket(base, listed)))
-    scored = partial(_scores, quantile_ends(in_waves(spread, _risks, parts), 10), model_version)
+    scored = partial(_scores, quantile_ends(in_waves(pmap, _risks, parts), 10), model_version)
     with (
         replacing(path) as draft,
         # Without Arrow's own schema, dictionaries are read back as plain strings.
@@ -71,7 +72,7 @@ def write_scores(
         ThreadPoolExecutor(1) as scribe,
     ):
         writes: deque[Future[None]] = deque()
-        for table in in_waves(spread, scored, parts):
+        for table in in_waves(pmap, scored, parts):
             writes.append(scribe.submit(writer.write_table, table, _ROW_GROUP))
             if len(writes) > WAVE:  # One wave is written while the next is scored.
                 writes.popleft().result()
@@ -97,7 +98,7 @@ def _risks(part: _Part) -> pa.Table:
 
 def _scores(decile_ends: list[tuple[float, float]], model_version: str, part: _Part) -> pa.Table:
     source, customers = part.source, part.source.customers()
-    keys = told_apart(customers.keys, customers.twin)
+    keys = unique_keys(customers.keys, customers.twin)
     rows, listed = find_listed(part.listed, keys)
     risk = _overlaid(customers.risk, rows, listed["churn_probability"])
     decile = quantile_of(risk, tie_breaks(keys), decile_ends)

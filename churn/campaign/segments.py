@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from churn.campaign.records import SegmentPlan
-from churn.evidence.records import SMALLEST
+from churn.evaluation.records import SMALLEST
 from churn.spelling import category_key
 
 OTHER, BLANK = "other", "(blank)"

@@ -5,14 +5,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from churn.arrays import Mask
 from churn.campaign.sheets import as_typed
+from churn.data.reading.accounts import PERSON
+from churn.data.reading.matching import CustomerIndex, Matches
+from churn.data.reading.schema import ID, LINE
 from churn.errors import Finding, Refusal
-from churn.reading.accounts import PERSON
-from churn.reading.matching import Directory, Mask, Matches
-from churn.reading.schema import ID, KEY, LINE
+from churn.hashing import KEY
 
 
-def identify(given: pa.Table, customers: Directory) -> Matches:
+def identify(given: pa.Table, customers: CustomerIndex) -> Matches:
     """The customers of a file of contacts, whose ids may still have the apostrophe of our CSV."""
     return customers.match(as_typed(given[ID])).preferring_exact()
 

@@ -6,22 +6,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from upath import UPath
 
-from churn.buckets import Bucket, Spread
-from churn.campaign.base import REASONS, Base
+from churn.buckets import Bucket, ParallelMap
+from churn.campaign.base import CustomerBase
 from churn.campaign.listed import Rows, in_list_order
 from churn.campaign.planning import Listing
 from churn.campaign.sheets import write_csv, write_workbook
-from churn.reading.lists import LIST_ID
+from churn.data.reading.lists import LIST_ID
+from churn.files import replacing
+from churn.scoring.risks import REASONS
 from churn.spelling import name_key
-from churn.workspace.files import replacing
 
 
 def write_targets(
-    base: Base, listing: Listing, list_id: str, folder: UPath, spread: Spread
+    base: CustomerBase, listing: Listing, list_id: str, folder: UPath, pmap: ParallelMap
 ) -> None:
     """`targets.csv` and `targets.xlsx`. A target who is no longer in the base has no details."""
     targets = listing.table.filter(pc.equal(listing.table["action"], "target"))
-    found = in_list_order(partial(_details, base), base, targets, spread)
+    found = in_list_order(partial(_details, base), base, targets, pmap)
     table = targets.select(
         ["customer_id", "churn_probability", "expected_profit", "value", "action"]
     )
@@ -37,7 +38,7 @@ def write_targets(
         write_workbook(table.drop_columns(["action", *REASONS]), draft)
 
 
-def _details(base: Base, bucket: Bucket, rows: Rows) -> pa.Table:
+def _details(base: CustomerBase, bucket: Bucket, rows: Rows) -> pa.Table:
     """The reasons and details of those rows, as plain text."""
     reasons, details = base.risks(bucket).select(REASONS).take(rows), base.details(bucket, rows)
     columns = [column.cast(pa.string()) for column in (*reasons.columns, *details.columns)]

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from churn.buckets import Bucket, Spread
-from churn.campaign.base import Base
+from churn.buckets import Bucket, ParallelMap
+from churn.campaign.base import CustomerBase
 from churn.campaign.records import Terms
 from churn.errors import UsageError
 
@@ -28,17 +28,17 @@ def lifetime(terms: Terms, mean_risk: float, leavers_risk: float) -> float:
     return float(there @ (1 + terms.settings.discount_rate) ** (-(months + 1) / 12))
 
 
-def lifetime_in(base: Base, terms: Terms, spread: Spread) -> float | None:
+def lifetime_in(base: CustomerBase, terms: Terms, pmap: ParallelMap) -> float | None:
     """The lifetime at this base's risks; None unless value comes from revenue."""
     if terms.value_column or not terms.revenue_column:
         return None
-    count, risks, squares = np.sum(spread(partial(_moments, base, terms), base.buckets), axis=0)
+    count, risks, squares = np.sum(pmap(partial(_moments, base, terms), base.buckets), axis=0)
     months = lifetime(terms, risks / count, squares / risks) if risks else lifetime(terms, 0, 0)
     # Rounded, so that the order of summing changes nobody's value.
     return round(months, 2)
 
 
-def _moments(base: Base, terms: Terms, bucket: Bucket) -> tuple[int, float, float]:
+def _moments(base: CustomerBase, terms: Terms, bucket: Bucket) -> tuple[int, float, float]:
     table = base.risks(bucket)
     risk = table["churn_probability"].to_numpy()
     if not terms.snapshot:  # A snapshot's churn rate is that of the whole file.

@@ -7,14 +7,14 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.naive_bayes import BernoulliNB, GaussianNB
 
+from churn.arrays import Mask
 from churn.compare.cases import Matrix
-from churn.evidence.heldout import Flags
 
 
 class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A bell curve on a rare indicator would outvote all other terms, so indicators are counted."""
 
-    def fit(self, terms: Matrix, left: Flags) -> Self:
+    def fit(self, terms: Matrix, left: Mask) -> Self:
         indicators = np.isin(terms, (0, 1)).all(axis=0)
         self.prior_ = np.log([1 - left.mean(), left.mean()])
         self.parts_ = [

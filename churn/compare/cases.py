@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from churn.arrays import Floats, Mask
 from churn.buckets import EVERYONE, on_threads
-from churn.chance import Keys, draw
+from churn.data.features.pipeline import Pipeline
+from churn.data.outcomes.timeline import Timeline
 from churn.errors import UsageError
-from churn.evidence.heldout import Flags, Floats, Heldout
-from churn.features.pipeline import Pipeline
+from churn.evaluation.heldout import Heldout
+from churn.hashing import Keys, draw
 from churn.model.examples import Examples
-from churn.outcomes.timeline import Timeline
 from churn.settings import Settings
 from churn.training.rows import gather
 
@@ -47,7 +48,7 @@ class Cases:
         return len(self.examples)
 
     @property
-    def left(self) -> Flags:
+    def left(self) -> Mask:
         return self.examples.left
 
     @property
@@ -58,14 +59,14 @@ class Cases:
         values = np.column_stack(list(self.examples.inputs.values())).astype(float)
         return np.where(np.isfinite(values), values, np.nan)
 
-    def take(self, rows: Flags | NDArray[np.intp]) -> "Cases":
+    def take(self, rows: Mask | NDArray[np.intp]) -> "Cases":
         return replace(self, examples=self.examples.take(rows), folds=self.folds[rows])
 
     def sample(self, most: int | None) -> "Cases":
         return self.take(np.arange(len(self))[:most])
 
     def heldout(self, probability: Floats) -> Heldout:
-        return Heldout(probability, self.left, self.examples.stands_for, self.examples.people)
+        return Heldout(probability, self.left, self.examples.ip_weight, self.examples.people)
 
 
 def cases_of(timeline: Timeline, settings: Settings, folds: int = FOLDS) -> Cases:
@@ -86,7 +87,7 @@ def cases_of(timeline: Timeline, settings: Settings, folds: int = FOLDS) -> Case
     )
 
 
-def deal(keys: Keys, left: Flags, folds: int = FOLDS) -> NDArray[np.intp]:
+def deal(keys: Keys, left: Mask, folds: int = FOLDS) -> NDArray[np.intp]:
     """Each row's fold. People are dealt out like cards, leavers first, with all their rows."""
     customers, owner = np.unique(keys, return_inverse=True)
     if len(customers) < folds:

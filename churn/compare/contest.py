@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 import pandas as pd
 
-from churn.campaign.money import Economics
 from churn.compare.cases import Cases
 from churn.compare.dependence import Dependence, correlations, dependence
 from churn.compare.formulas import FORMULAS, formula
@@ -15,6 +14,7 @@ from churn.compare.records import MONTHLY, Comparison, Regression
 from churn.compare.regression import regress
 from churn.compare.results import loss_gap, rank
 from churn.compare.validation import Predictions, cross_validate
+from churn.economics import Economics
 from churn.errors import ChurnError, UsageError, needs_extra
 
 

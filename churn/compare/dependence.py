@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from churn.arrays import Floats
 from churn.compare.cases import Cases, Input, Matrix
 from churn.compare.learners import Fitted
 from churn.compare.methods import Method
 from churn.compare.terms import TermEncoder
-from churn.evidence.heldout import Floats
-from churn.evidence.metrics import log_loss
-from churn.features.pipeline import FEWEST_IN_CATEGORY
+from churn.data.features.pipeline import FEWEST_IN_CATEGORY
+from churn.evaluation.metrics import log_loss
 
 _ROWS = 2_000
 _SHOWN = 12
@@ -77,8 +77,7 @@ def _rises(fitted: Fitted, held: Cases, matrix: Matrix, random: np.random.Genera
     """In log loss, when each input in turn is shuffled."""
     risks = [_risk_if(fitted, matrix, i, random.permutation(v)) for i, v in enumerate(matrix.T)]
     before, *after = (
-        log_loss(held.left, risk, held.examples.stands_for)
-        for risk in (fitted.risk(matrix), *risks)
+        log_loss(held.left, risk, held.examples.ip_weight) for risk in (fitted.risk(matrix), *risks)
     )
     return np.array([each - before for each in after])
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from churn.arrays import Floats, Mask
 from churn.compare.cases import Matrix
-from churn.evidence.heldout import Flags, Floats
 
 PRIOR_ROWS = 2
 """The m of (n · mean + m · global mean) ÷ (n + m)."""
@@ -16,7 +16,7 @@ PRIOR_ROWS = 2
 class TargetMean(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Bayesian target encoding. A blank is a category, and an unseen one has no rows."""
 
-    def fit(self, codes: Matrix, left: Flags) -> Self:
+    def fit(self, codes: Matrix, left: Mask) -> Self:
         self.leavers_, self.rows_ = int(left.sum()), len(left)
         self.counts_ = [
             pd.Series(left).groupby(column, dropna=False).agg(["sum", "size"]) for column in codes.T
@@ -50,7 +50,7 @@ class LeaveOneOut(TargetMean):
     same category, and a tree would read the label off it.
     """
 
-    def fit_transform(self, codes: Matrix, left: Flags) -> Matrix:
+    def fit_transform(self, codes: Matrix, left: Mask) -> Matrix:
         self.fit(codes, left)
         columns = []
         for column in codes.T:

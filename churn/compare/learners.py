@@ -12,10 +12,10 @@ from sklearn.compose import make_column_transformer
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from threadpoolctl import threadpool_limits
 
+from churn.arrays import Floats
 from churn.compare.cases import Cases, Matrix
 from churn.compare.stack import EqualWidthGroups
 from churn.compare.terms import TermEncoder
-from churn.evidence.heldout import Floats
 from churn.model.calibration import probability
 from churn.model.ensemble import Ensemble
 from churn.model.fitting import fit

@@ -10,15 +10,15 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.neural_network import MLPClassifier
 from sklearn.utils.class_weight import compute_sample_weight
 
+from churn.arrays import Mask
 from churn.compare.cases import Matrix
-from churn.evidence.heldout import Flags
-from churn.evidence.metrics import log_loss
+from churn.evaluation.metrics import log_loss
 
 _MOST_UNITS = 8
 _STARTS = 3
 
 
-def inner_split(left: Flags) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def inner_split(left: Mask) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Three quarters to learn from, and one to choose by. Unshuffled, so customers stay whole."""
     learnt, held = next(StratifiedKFold(4).split(left, left))
     return learnt, held
@@ -27,7 +27,7 @@ def inner_split(left: Flags) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
 class GrowingNetwork(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Logistic units, a class-weighted error and a quasi-Newton optimiser."""
 
-    def fit(self, terms: Matrix, left: Flags) -> Self:
+    def fit(self, terms: Matrix, left: Mask) -> Self:
         learnt, held = inner_split(left)
         weight = compute_sample_weight("balanced", left[held])
         units, least = 1, math.inf
@@ -47,7 +47,7 @@ class GrowingNetwork(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(self.network_.predict_proba(terms))
 
 
-def _network(units: int, terms: Matrix, left: Flags) -> MLPClassifier:
+def _network(units: int, terms: Matrix, left: Mask) -> MLPClassifier:
     """The best of a few starts, as so small a network often settles in a poor minimum."""
     weight = compute_sample_weight("balanced", left)
     settings = {"activation": "logistic", "solver": "lbfgs", "alpha": 0.3, "max_iter": 150}

@@ -9,11 +9,11 @@ from churn.compare import words
 from churn.compare.contest import Contest
 from churn.compare.dependence import Curve
 from churn.compare.records import MONTHLY, Comparison
-from churn.evidence.deciles import decile_table
-from churn.evidence.roc import Roc
+from churn.evaluation.deciles import decile_table
+from churn.evaluation.roc import Roc
+from churn.formats import number, percent
 from churn.report.charts import Axis, Line, curves, ranking, share
 from churn.report.figures import WHOLE, Chart
-from churn.report.formats import number, percent
 from churn.report.html import render_page
 
 _DRAWN = 6
@@ -44,7 +44,7 @@ def _rankings(comparison: Comparison, contest: Contest) -> Iterator[Chart]:
     rocs, lifts, depth = [], [], np.arange(1, 11) / 10
     for name in names:
         rows = contest.cases.heldout(contest.predictions[name].risk)
-        rocs.append(Line(name, *Roc.of(rows.left, rows.probability, rows.stands_for).curve()))
+        rocs.append(Line(name, *Roc.of(rows.left, rows.probability, rows.ip_weight).curve()))
         reached = decile_table(rows, comparison.economics)["cumulative_share"]
         lifts.append(Line(name, depth, reached / depth, "marked"))
     which = "Methods from across the range of AUC. " if len(ranked) > _DRAWN else ""

@@ -1,6 +1,6 @@
 """What a comparison found, in aggregate. Light to import."""
 
-from churn.campaign.money import Economics
+from churn.economics import Economics
 from churn.record import Interval, Record
 
 MONTHLY = "lightgbm_tuned"

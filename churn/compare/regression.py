@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from churn.campaign.intervals import Z95
-from churn.chance import Keys
+from churn.arrays import Floats, Mask
 from churn.compare.cases import Cases, Matrix
 from churn.compare.records import Odds, Regression
 from churn.compare.terms import Term, TermEncoder
-from churn.evidence.heldout import Flags, Floats
-from churn.evidence.metrics import losses
+from churn.evaluation.metrics import losses
+from churn.formats import figure
+from churn.hashing import Keys
+from churn.intervals import Z95
 from churn.record import Interval
-from churn.report.formats import figure
 
 MOST_ROWS = 20_000
 _ITERATIONS = 25
@@ -26,7 +26,7 @@ _NO_ESTIMATE = 10
 class Logit:
     """Maximum likelihood with an intercept. A term that those before it determine is dropped."""
 
-    def __init__(self, terms: Matrix, left: Flags, customers: Keys | None = None) -> None:
+    def __init__(self, terms: Matrix, left: Mask, customers: Keys | None = None) -> None:
         """With `customers`, the standard errors allow for rows that are the same person's."""
         from statsmodels.discrete.discrete_model import Logit as Model
 
@@ -54,7 +54,7 @@ def _independent(design: Matrix) -> list[int]:
     return kept
 
 
-def deviances(logit: Logit, terms: Matrix, left: Flags, folds: NDArray[np.intp]) -> Regression:
+def deviances(logit: Logit, terms: Matrix, left: Mask, folds: NDArray[np.intp]) -> Regression:
     """Of a logit that was fitted on these rows, and of the same refitted without each fold."""
     risk, null = np.empty(len(left)), np.empty(len(left))
     for fold in np.unique(folds):

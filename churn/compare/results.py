@@ -7,14 +7,15 @@ from dataclasses import asdict, replace
 import numpy as np
 from scipy.stats import binomtest
 
-from churn.campaign.intervals import Z95
-from churn.campaign.money import Economics
+from churn.arrays import Floats, Mask
 from churn.compare.cases import Cases
 from churn.compare.records import Gap, Result
 from churn.compare.validation import Predictions
-from churn.evidence.deciles import decile_table, picks
-from churn.evidence.heldout import Flags, Floats, Heldout
-from churn.evidence.metrics import Confusion, auc, brier, empc, log_loss, losses
+from churn.economics import Economics
+from churn.evaluation.deciles import decile_table, picks
+from churn.evaluation.heldout import Heldout
+from churn.evaluation.metrics import Confusion, auc, brier, empc, log_loss, losses
+from churn.intervals import Z95
 from churn.record import Interval
 
 _RESAMPLES = 100
@@ -26,8 +27,8 @@ _LIMITS = {
 """Of the metrics that are not between 0 and 1."""
 
 
-def measures(rows: Heldout, called: Flags, economics: Economics) -> dict[str, float]:
-    left, risk, weight = rows.left, rows.probability, rows.stands_for
+def measures(rows: Heldout, called: Mask, economics: Economics) -> dict[str, float]:
+    left, risk, weight = rows.left, rows.probability, rows.ip_weight
     calls, deciles = Confusion.of(left, called, weight), decile_table(rows, economics)
     return {
         "profit": picks(rows, economics).earned,
@@ -49,13 +50,13 @@ def measures(rows: Heldout, called: Flags, economics: Economics) -> dict[str, fl
     }
 
 
-def intervals(rows: Heldout, called: Flags, economics: Economics) -> dict[str, Interval]:
+def intervals(rows: Heldout, called: Mask, economics: Economics) -> dict[str, Interval]:
     """From the standard error of a bootstrap, which draws people with all their rows."""
     customers, owner = np.unique(rows.keys, return_inverse=True)
     random, resampled = np.random.default_rng(0), []
     for _ in range(_RESAMPLES):
         times = np.bincount(random.choice(len(customers), len(customers)), minlength=len(customers))
-        drawn = replace(rows, stands_for=rows.stands_for * times[owner])
+        drawn = replace(rows, ip_weight=rows.ip_weight * times[owner])
         resampled.append(measures(drawn, called, economics))
     found = {}
     for name, value in measures(rows, called, economics).items():
@@ -67,7 +68,7 @@ def intervals(rows: Heldout, called: Flags, economics: Economics) -> dict[str, I
 
 def gap(cases: Cases, worse_by: Floats, against: str, total: bool = False) -> Gap:
     """The mean or the `total` of each row's shortfall. A person's rows count as one draw."""
-    weight = cases.examples.stands_for
+    weight = cases.examples.ip_weight
     mean = float(np.average(worse_by, weights=weight))
     owner = np.unique(cases.examples.people, return_inverse=True)[1]
     reach = Z95 * np.linalg.norm(np.bincount(owner, weight * (worse_by - mean))) / weight.sum()
@@ -84,7 +85,7 @@ def loss_gap(cases: Cases, own: Predictions, other: Predictions) -> Gap:
     return gap(cases, worse_by, other.method.name)
 
 
-def mcnemar(left: Flags, called: Flags, other: Flags) -> float:
+def mcnemar(left: Mask, called: Mask, other: Mask) -> float:
     """The exact p-value that two sets of calls are equally often right."""
     differ = called != other
     if not differ.any():
@@ -94,7 +95,7 @@ def mcnemar(left: Flags, called: Flags, other: Flags) -> float:
 
 def rank(cases: Cases, predictions: Sequence[Predictions], economics: Economics) -> list[Result]:
     """By profit, and where that is equal, by log loss."""
-    left, weight = cases.left, cases.examples.stands_for
+    left, weight = cases.left, cases.examples.ip_weight
 
     def earned(each: Predictions) -> Floats:
         return economics.worth(left.astype(float)) * (economics.worth(each.risk) > 0)

@@ -8,10 +8,10 @@ from lightgbm import LGBMClassifier
 from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from churn.arrays import Mask
 from churn.compare.cases import Matrix
 from churn.compare.network import inner_split
-from churn.evidence.heldout import Flags
-from churn.evidence.metrics import log_loss
+from churn.evaluation.metrics import log_loss
 
 POPULATION, GENERATIONS = 8, 4
 TRIALS = POPULATION * GENERATIONS
@@ -42,7 +42,7 @@ class Search(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(self, sampler: Literal["tpe", "genetic"]) -> None:
         self.sampler = sampler
 
-    def fit(self, terms: Matrix, left: Flags) -> Self:
+    def fit(self, terms: Matrix, left: Mask) -> Self:
         learnt, held = inner_split(left[:TRIAL_ROWS])
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         self.study_ = optuna.create_study(

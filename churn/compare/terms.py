@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from churn.arrays import Floats
 from churn.compare.cases import Input, Matrix
-from churn.evidence.heldout import Floats
-from churn.features.pipeline import FEWEST_IN_CATEGORY
+from churn.data.features.pipeline import FEWEST_IN_CATEGORY
 
 MOST_INDICATORS = 50
 """For one column. Rarer categories count as its commonest, which has no indicator."""

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from joblib import Parallel, delayed, parallel_config
 
+from churn.arrays import Floats, Mask
 from churn.buckets import cores
 from churn.compare.cases import Cases
 from churn.compare.learners import quietly
 from churn.compare.methods import Method
-from churn.evidence.heldout import Flags, Floats
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Predictions:
     sample: int | None
 
     @property
-    def called(self) -> Flags:
+    def called(self) -> Mask:
         return self.risk >= self.threshold
 
 

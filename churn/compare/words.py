@@ -1,7 +1,7 @@
 """A comparison in sentences, for the terminal, the page and MLflow alike."""
 
 from churn.compare.records import MONTHLY, Comparison, Gap
-from churn.report.formats import joined, number, percent, plural
+from churn.formats import joined, number, percent, plural
 
 METRICS = {
     "profit": ("Profit", 0),

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from churn.model.calibration import Floats, intercept_for, losses, probability, slope_for
+from churn.arrays import Floats
+from churn.model.calibration import intercept_for, losses, probability, slope_for
 from churn.model.recipe import Calibration
 from churn.model.validation import Attempt, Outcomes
 
@@ -17,7 +18,7 @@ _CONVINCING = 5.0
 the best of several trials is lucky, and folds that learn from each other are lucky together."""
 
 
-def elect(attempts: Sequence[Attempt], unseen: Outcomes) -> dict[int, float]:
+def select_ensemble(attempts: Sequence[Attempt], unseen: Outcomes) -> dict[int, float]:
     """Each elected trial's share. Every vote goes to the one that most improves the average.
 
     Each customer's reasons cost time in every tree, so a model has to earn its size.
@@ -37,7 +38,7 @@ def elect(attempts: Sequence[Attempt], unseen: Outcomes) -> dict[int, float]:
     return {number: count / _VOTES for number, count in sorted(Counter(votes).items())}
 
 
-def convincing(held_out: Floats, unseen: Outcomes) -> bool:
+def beats_base_rate(held_out: Floats, unseen: Outcomes) -> bool:
     """Whether the scores tell leavers from stayers at all. Each row is one piece of evidence."""
     left, once = unseen.left, np.ones(len(held_out))
     flat, fitted = (

@@ -8,8 +8,8 @@ import lightgbm as lgb
 import numpy as np
 from numpy.typing import NDArray
 
-from churn.chance import FOLDS
-from churn.model.calibration import Floats
+from churn.arrays import Floats
+from churn.hashing import FOLDS
 from churn.model.constructed import Feature, values_of
 from churn.model.curves import fit_curves
 from churn.model.examples import Examples

@@ -1,16 +1,14 @@
 """Turning a model's scores into log-odds that can be taken at their word."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
+from churn.arrays import Floats, Mask
 
 _SLOPE_DOUBT = 0.15
 """The prior standard deviation of the slope around 1, so that few rows cannot move it far."""
 
 
-def losses(log_odds: Floats, left: Flags) -> Floats:
+def losses(log_odds: Floats, left: Mask) -> Floats:
     """Each row's log loss."""
     wrong = np.where(left, -log_odds, log_odds)
     return np.maximum(wrong, 0) + np.log1p(np.exp(-np.abs(wrong)))
@@ -20,7 +18,7 @@ def probability(log_odds: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(log_odds / 2)
 
 
-def intercept_for(scores: Floats, left: Flags, weight: Floats) -> float:
+def intercept_for(scores: Floats, left: Mask, weight: Floats) -> float:
     """What to add to the scores so that as many are expected to leave as did.
 
     Half a customer of each outcome is added, which keeps the answer finite.
@@ -37,7 +35,7 @@ def intercept_for(scores: Floats, left: Flags, weight: Floats) -> float:
     return intercept
 
 
-def slope_for(scores: Floats, left: Flags, weight: Floats) -> float:
+def slope_for(scores: Floats, left: Mask, weight: Floats) -> float:
     """Platt's slope for held-out scores, drawn towards 1."""
     weight = weight * weight.sum() / np.sum(weight**2)
     slope = 1.0

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from churn.model.examples import Inputs, Values
+from churn.arrays import Inputs, Values
 from churn.record import Record
 
 

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from churn.model.calibration import Flags, Floats, intercept_for, probability
-from churn.model.examples import Values
+from churn.arrays import Floats, Mask, Values
+from churn.model.calibration import intercept_for, probability
 from churn.model.steps import Steps
 
 _BINS = 24
@@ -60,7 +60,7 @@ class _Term:
 
 
 def fit_curves(
-    columns: Iterable[tuple[Values, bool]], left: Flags, weight: Floats
+    columns: Iterable[tuple[Values, bool]], left: Mask, weight: Floats
 ) -> tuple[float, list[Steps]]:
     """An intercept and curves, by backfitting. Each column says whether it holds categories."""
     terms = [term for i, column in enumerate(columns) if (term := _term(i, *column))]

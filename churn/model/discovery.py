@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from churn.arrays import Floats, Inputs, Mask, Values
 from churn.model.boosting import Learner, Table
-from churn.model.calibration import Flags, Floats, probability
+from churn.model.calibration import probability
 from churn.model.constructed import Constructed, Feature, values_of
-from churn.model.examples import Inputs, Values
 from churn.model.recipe import Parameters
 
 _TREES = 16
@@ -36,7 +36,7 @@ class _Cut(NamedTuple):
 class _Errors:
     """A model's errors on rows that it learnt from, which leaves the held-out rows to judge."""
 
-    def __init__(self, numbers: Inputs, left: Flags, scores: Floats) -> None:
+    def __init__(self, numbers: Inputs, left: Mask, scores: Floats) -> None:
         self._numbers, self._left, self._scores = numbers, left, scores
         risk = probability(scores)
         self._variance = risk * (1 - risk)
@@ -79,7 +79,7 @@ def propose(table: Table, parameters: Parameters) -> tuple[Constructed, ...]:
     rows, gains = table.rows(fold)[:_ROWS], learner.gains()
     plain = sorted((name for name in examples.plain if name in gains), key=lambda n: (-gains[n], n))
     numbers = {name: examples.inputs[name][rows] for name in plain}
-    spreads = {name: spread for name in plain if (spread := _spread_of(numbers[name]))}
+    spreads = {name: pmap for name in plain if (pmap := _spread_of(numbers[name]))}
     errors = _Errors(numbers, examples.left[rows], learner.scores()[:_ROWS] - table.sample.offset)
     candidates = list(dict.fromkeys(_candidates(numbers, spreads)))
     if sums := [each for each in candidates if each.operation == "sum"]:

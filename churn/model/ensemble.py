@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from churn.arrays import Inputs, Values
 from churn.model.constructed import Feature, sources_of, values_of
-from churn.model.examples import Inputs, Values
 from churn.record import Record
 
 if TYPE_CHECKING:
-    from churn.forest.forest import Forest
+    from churn.model.kernel.forest import Forest
 
 
 class Ensemble(Record):
@@ -91,6 +91,6 @@ class Ensemble(Record):
 @lru_cache(maxsize=12)
 def _forest_of(models: tuple[str, ...], weights: tuple[float, ...]) -> "Forest":
     """Cached outside the record, so that copies share it and pickles and equality ignore it."""
-    from churn.forest.forest import Forest
+    from churn.model.kernel.forest import Forest
 
     return Forest(models, weights)

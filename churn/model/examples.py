@@ -1,16 +1,12 @@
 """The rows that a model learns from."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from churn.chance import Keys, fold_of
-
-Values = NDArray[np.float32]
-Inputs = Mapping[str, Values]
-"""Features by name. A blank is NaN, and a category is its code from 0."""
+from churn.arrays import Inputs
+from churn.hashing import Keys, fold_of
 
 
 @dataclass(frozen=True)
@@ -25,7 +21,7 @@ class Examples:
     """A customer's rows from several months share a key."""
     weight: NDArray[np.float64]
     """Each row's say in fitting: 1 for the newest month, less for older ones."""
-    stands_for: NDArray[np.float64]
+    ip_weight: NDArray[np.float64]
     """How many customers a row counts as in calibration and evidence: over 1 for a control."""
     accounts: Keys | None = None
     """Each row's `person_keys`, where several customers may be one person."""
@@ -49,6 +45,6 @@ class Examples:
             left=self.left[rows],
             keys=self.keys[rows],
             weight=self.weight[rows],
-            stands_for=self.stands_for[rows],
+            ip_weight=self.ip_weight[rows],
             accounts=None if self.accounts is None else self.accounts[rows],
         )

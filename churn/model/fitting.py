@@ -6,10 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from churn.buckets import Spread, on_threads
-from churn.chance import FOLDS
+from churn.arrays import Floats
+from churn.buckets import ParallelMap, on_threads
+from churn.hashing import FOLDS
 from churn.model.boosting import Fold, Learner, Table
-from churn.model.calibration import Floats, intercept_for
+from churn.model.calibration import intercept_for
 from churn.model.ensemble import Ensemble
 from churn.model.examples import Examples
 from churn.model.recipe import Parameters, Recipe, Trial
@@ -26,9 +27,9 @@ _PLAIN: Parameters = {
 }
 
 
-def fit(recipe: Recipe, examples: Examples, spread: Spread = on_threads) -> Ensemble:
+def fit(recipe: Recipe, examples: Examples, pmap: ParallelMap = on_threads) -> Ensemble:
     """The recipe on all the rows, which need not be those that it was tuned on."""
-    return cross_fit(recipe, examples, spread, folds=[None])[0]
+    return cross_fit(recipe, examples, pmap, folds=[None])[0]
 
 
 def plain_fit(examples: Examples, without: Fold = None) -> Ensemble:
@@ -41,15 +42,15 @@ def plain_fit(examples: Examples, without: Fold = None) -> Ensemble:
 def cross_fit(
     recipe: Recipe,
     examples: Examples,
-    spread: Spread = on_threads,
+    pmap: ParallelMap = on_threads,
     folds: Sequence[Fold] = range(FOLDS),
 ) -> tuple[Ensemble, ...]:
     """An ensemble for each fold, fitted and calibrated on the other folds."""
     made = [each for each in recipe.constructed if set(each.sources) <= set(examples.inputs)]
-    table = Table(sample_of(examples), shortlists(examples, folds, spread)).plus(made)
+    table = Table(sample_of(examples), shortlists(examples, folds, pmap)).plus(made)
     members = [recipe.trials[number] for number in recipe.chosen]
     jobs = [(fold, trial) for fold in folds for trial in members]
-    grown = spread(partial(_grow, table, recipe.rows), jobs)
+    grown = pmap(partial(_grow, table, recipe.rows), jobs)
     size = len(members)
     return tuple(
         _calibrated(recipe, table, fold, grown[i * size : (i + 1) * size])
@@ -76,7 +77,7 @@ def _calibrated(
         # Trials that start from the same curves need only one copy of them.
         for text in texts:
             weights[text] += recipe.calibration.slope * share
-    intercept = intercept_for(scores, table.examples.left[rows], table.examples.stands_for[rows])
+    intercept = intercept_for(scores, table.examples.left[rows], table.examples.ip_weight[rows])
     return Ensemble(
         intercept=intercept + recipe.calibration.shift,
         features=table.features[fold],

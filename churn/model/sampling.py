@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from churn.chance import draw, mix
+from churn.hashing import draw, mix
 from churn.model.examples import Examples
 
 _THIN_ABOVE = 40_000
@@ -16,7 +16,7 @@ _PLENTY = 120_000
 @dataclass(frozen=True)
 class Sample:
     examples: Examples
-    """In a fixed order. A kept row's `stands_for` covers the rows thinned out beside it."""
+    """In a fixed order. A kept row's `ip_weight` covers the rows thinned out beside it."""
     offset: float
     """Added to log-odds learnt from these rows, it undoes the thinning."""
 
@@ -35,7 +35,7 @@ def sample_of(examples: Examples, most: int | None = None) -> Sample:
     stayers_are_common = leavers == rare
     chance = np.where(examples.left == stayers_are_common, 1.0, thinning)
     rows = np.flatnonzero(draw(examples.keys, "learn") < chance * share)
-    weighted = replace(examples, stands_for=examples.stands_for / chance)
+    weighted = replace(examples, ip_weight=examples.ip_weight / chance)
     offset = float(np.log(thinning)) * (1 if stayers_are_common else -1)
     return Sample(weighted.take(_in_order(examples, rows)), offset)
 
@@ -46,5 +46,5 @@ def _in_order(examples: Examples, rows: NDArray[np.intp]) -> NDArray[np.intp]:
     if len(np.unique(content)) < len(rows):
         for values in (*examples.inputs.values(), examples.left, examples.weight):
             content = mix(content ^ values[rows].astype(np.float32).view(np.uint32))
-        content = mix(content ^ examples.stands_for[rows].astype(np.float64).view(np.uint64))
+        content = mix(content ^ examples.ip_weight[rows].astype(np.float64).view(np.uint64))
     return rows[np.lexsort((content, examples.keys[rows]))]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from churn.buckets import Spread
+from churn.buckets import ParallelMap
 from churn.model.boosting import Fold, Learner, Table
 from churn.model.constructed import Feature
 from churn.model.examples import Examples
@@ -25,7 +25,7 @@ _SCOUT: Parameters = {
 
 
 def shortlists(
-    examples: Examples, folds: Sequence[Fold], spread: Spread
+    examples: Examples, folds: Sequence[Fold], pmap: ParallelMap
 ) -> dict[Fold, tuple[Feature, ...]]:
     """The inputs for each fold's model: all of them, unless there are very many.
 
@@ -36,7 +36,7 @@ def shortlists(
     if len(examples.inputs) <= _WIDE:
         return everything
     table = Table(sample_of(examples, _ROWS), everything)
-    return dict(zip(folds, spread(partial(_strongest, table), folds), strict=True))
+    return dict(zip(folds, pmap(partial(_strongest, table), folds), strict=True))
 
 
 def _strongest(table: Table, fold: Fold) -> tuple[Feature, ...]:

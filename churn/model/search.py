@@ -6,7 +6,7 @@ from functools import partial
 import optuna
 from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 
-from churn.buckets import Spread
+from churn.buckets import ParallelMap
 from churn.model.boosting import Table
 from churn.model.recipe import Parameters
 from churn.model.validation import Attempt, attempt
@@ -45,9 +45,9 @@ _BATCHES = (2, 1)
 TRIALS = 1 + len(_STARTS) + sum(_BATCHES)
 
 
-def search(table: Table, middling: Attempt, spread: Spread) -> Iterator[list[Attempt]]:
+def search(table: Table, middling: Attempt, pmap: ParallelMap) -> Iterator[list[Attempt]]:
     """The attempts of each batch, given the one with the `MIDDLING` settings."""
-    starts = spread(partial(attempt, table, to_beat=middling.log_loss), _STARTS)
+    starts = pmap(partial(attempt, table, to_beat=middling.log_loss), _STARTS)
     yield starts
     best = min([middling, *starts], key=lambda each: each.log_loss)
     space = _around(best.parameters)
@@ -59,7 +59,7 @@ def search(table: Table, middling: Attempt, spread: Spread) -> Iterator[list[Att
     for size in _BATCHES:
         trials = [study.ask(space) for _ in range(size)]
         settings = [_settings(**trial.params, **style) for trial in trials]
-        attempts = spread(partial(attempt, table, to_beat=study.best_value), settings)
+        attempts = pmap(partial(attempt, table, to_beat=study.best_value), settings)
         for trial, each in zip(trials, attempts, strict=True):
             study.tell(trial, each.log_loss)
         yield attempts

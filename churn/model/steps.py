@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from churn.model.calibration import Floats
-from churn.model.examples import Values
+from churn.arrays import Floats, Values
 
 _BLANKS_GO_RIGHT = 8
 """LightGBM's `decision_type` for a split on a number, with NaN as the missing value."""

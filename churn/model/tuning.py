@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from churn.buckets import Spread, on_threads
-from churn.model.blending import calibration_of, convincing, elect
+from churn.buckets import ParallelMap, on_threads
+from churn.model.blending import beats_base_rate, calibration_of, select_ensemble
 from churn.model.boosting import Table
 from churn.model.calibration import losses
 from churn.model.constructed import Constructed
@@ -25,7 +25,7 @@ _MARGIN = 0.5
 
 def tune(
     examples: Examples,
-    spread: Spread = on_threads,
+    pmap: ParallelMap = on_threads,
     progress: Callable[[int, int], None] | None = None,
 ) -> Recipe:
     """`progress` is told how many trials are done, and of how many."""
@@ -36,27 +36,27 @@ def tune(
         report(TRIALS, TRIALS)
         return Recipe(trials=(), chosen=())
     report(0, TRIALS)
-    table = Table(sample, shortlists(sample.examples, folds, spread))
-    constructed, table, first = _construct(table, spread)
+    table = Table(sample, shortlists(sample.examples, folds, pmap))
+    constructed, table, first = _construct(table, pmap)
     attempts = [first]
     report(1, TRIALS)
-    for batch in search(table, first, spread):
+    for batch in search(table, first, pmap):
         attempts += batch
         report(len(attempts), TRIALS)
     return _recipe(table, attempts, constructed)
 
 
-def _construct(table: Table, spread: Spread) -> tuple[tuple[Constructed, ...], Table, Attempt]:
+def _construct(table: Table, pmap: ParallelMap) -> tuple[tuple[Constructed, ...], Table, Attempt]:
     """The first trial, with constructed features if held-out rows favour them."""
     # On top of curves, a sum has to offer more than its terms do one by one.
     proposed = propose(table, MIDDLING | {"curves": True})
     tables = [table, table.plus(proposed)] if proposed else [table]
-    attempts = spread(partial(attempt, parameters=MIDDLING), tables)
+    attempts = pmap(partial(attempt, parameters=MIDDLING), tables)
     # The proposals saw the outcomes of every fold but the first, so that alone may judge them.
     judges = Outcomes.of(table, table.rows(table.first_fold, held_out=True))
     before, after = (attempts[i].held_out[: len(judges.left)] for i in (0, -1))
     gain = judges.weight * (losses(before, judges.left) - losses(after, judges.left))
-    if gain.sum() > _MARGIN * np.sqrt(np.sum(gain**2)) and convincing(after, judges):
+    if gain.sum() > _MARGIN * np.sqrt(np.sum(gain**2)) and beats_base_rate(after, judges):
         return proposed, tables[-1], attempts[-1]
     return (), table, attempts[0]
 
@@ -75,9 +75,9 @@ def _recipe(
         for number, each in enumerate(attempts)
     )
     unseen = Outcomes.held_out(table)
-    shares = elect(attempts, unseen)
+    shares = select_ensemble(attempts, unseen)
     held_out = np.sum([share * attempts[i].held_out for i, share in shares.items()], axis=0)
-    if not convincing(held_out, unseen):
+    if not beats_base_rate(held_out, unseen):
         return Recipe(trials=trials, chosen=())
     learnt = np.sum([share * attempts[i].learnt for i, share in shares.items()], axis=0)
     rows = table.rows(table.first_fold)

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from churn.chance import FOLDS
+from churn.arrays import Floats, Mask
+from churn.hashing import FOLDS
 from churn.model.boosting import Learner, Table
-from churn.model.calibration import Flags, Floats, losses
+from churn.model.calibration import losses
 from churn.model.examples import Examples
 from churn.model.recipe import Parameters
 
@@ -44,13 +45,13 @@ def folds_for(examples: Examples) -> list[int]:
 
 
 class Outcomes(NamedTuple):
-    left: Flags
+    left: Mask
     weight: Floats
     """How many customers each row counts as."""
 
     @classmethod
     def of(cls, table: Table, rows: NDArray[np.intp]) -> "Outcomes":
-        return cls(table.examples.left[rows], table.examples.stands_for[rows])
+        return cls(table.examples.left[rows], table.examples.ip_weight[rows])
 
     @classmethod
     def held_out(cls, table: Table) -> "Outcomes":

@@ -11,7 +11,7 @@ from matplotlib.axis import Axis as Ticked
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from churn.report.formats import figure
+from churn.formats import figure
 from churn.report.svg import ACCENT, GREY, MUTED, PALE, PALETTE, drawing, label, svg_of
 
 HEIGHT = 2.7

@@ -9,15 +9,15 @@ import pandas as pd
 from markupsafe import Markup
 
 from churn.campaign.records import LedgerEntry
-from churn.evidence.deciles import best_depth
-from churn.evidence.heldout import Heldout
-from churn.evidence.metrics import rate_interval
-from churn.evidence.records import Evaluation, Insights
-from churn.evidence.roc import Roc
+from churn.evaluation.deciles import best_depth
+from churn.evaluation.heldout import Heldout
+from churn.evaluation.metrics import rate_interval
+from churn.evaluation.records import Evaluation, Insights
+from churn.evaluation.roc import Roc
+from churn.formats import joined, month_name, number, percent, plural
 from churn.model.recipe import Recipe
 from churn.months import ordinal, shift
 from churn.report.charts import Axis, Line, bars, curves, ranking, share
-from churn.report.formats import joined, month_name, number, percent, plural
 from churn.report.promises import promised_and_earned, track_record
 from churn.report.svg import ACCENT, PALE, WARM
 
@@ -83,13 +83,13 @@ def calibration(table: pd.DataFrame, heldout: Heldout) -> Chart:
     table = table[table["customers"] > 0]
     predicted, actual = table["predicted_rate"], table["churn_rate"]
     rows, ends = heldout.ranked, table["cumulative_customers"].to_numpy()
-    running = np.cumsum(rows.stands_for)
+    running = np.cumsum(rows.ip_weight)
     # A control can count in two deciles.
     parts = [
         slice(running.searchsorted(start, "right"), running.searchsorted(end) + 1)
         for start, end in pairwise([0, *ends])
     ]
-    ranges = [rate_interval(rows.left[part], rows.stands_for[part]) for part in parts]
+    ranges = [rate_interval(rows.left[part], rows.ip_weight[part]) for part in parts]
     low, high = [each.low for each in ranges], [each.high for each in ranges]
     overall = np.average(predicted, weights=table["customers"])
     top = 1.04 * max(*high, *predicted)
@@ -111,7 +111,7 @@ def calibration(table: pd.DataFrame, heldout: Heldout) -> Chart:
 
 def roc(heldout: Heldout, evaluation: Evaluation) -> Chart:
     rows, area = heldout.ranked, evaluation.auc_range
-    false, true = Roc.of(rows.left, rows.probability, rows.stands_for).curve()
+    false, true = Roc.of(rows.left, rows.probability, rows.ip_weight).curve()
     return Chart(
         "ROC curve",
         f"A leaver ranks above a stayer {percent(area.estimate, 0)} of the time, where chance "

@@ -5,7 +5,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from churn.report.formats import CODE, figure, joined, month_name, number, percent, plural
+from churn.formats import CODE, figure, joined, month_name, number, percent, plural
 
 
 def render_page(template: str, **context: object) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from churn.report.formats import joined, month_name, number
+from churn.formats import joined, month_name, number
 from churn.report.promises import defaults_in_force
 from churn.summary import Summary
 
@@ -17,15 +17,15 @@ class Notice(NamedTuple):
 
 def alarms(summary: Summary) -> list[Notice]:
     """What is wrong with the model."""
-    model, found = summary.model, []
-    if model.verdict and not model.promoted:
+    model, challenger, found = summary.model, summary.challenger, []
+    if challenger and not challenger.promoted:
         scorer = (
             f"Version {model.version} scored this month all the same, as no earlier model could."
             if model.month == summary.month
             else f"Version {model.version}, from {month_name(model.month)}, scored this month."
         )
-        reason = model.verdict.sentence.partition(": ")[2]
-        reason = "it has been rolled back." if model.withdrawn else reason
+        reason = challenger.verdict.sentence.partition(": ")[2]
+        reason = "it has been rolled back." if challenger.withdrawn else reason
         found.append(Notice("alarm", "The new model was not promoted:", f"{reason} {scorer}"))
     if not summary.evaluation.found_signal:
         text = (
@@ -92,4 +92,4 @@ def _unrecorded(summary: Summary) -> Notice | None:
 
 def warnings(summary: Summary) -> list[str]:
     """The run's own warnings, but for the one that an alarm gives in full."""
-    return [each for each in summary.warnings if each != summary.model.setback(summary.month)]
+    return [each for each in summary.warnings if each != summary.promotion_warning]

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from churn.campaign.records import CurvePoint, Plan
-from churn.evidence.deciles import best_depth, decile_table, picks
-from churn.evidence.heldout import Heldout
-from churn.evidence.metrics import Confusion
-from churn.evidence.records import SMALLEST, Insights
+from churn.evaluation.deciles import best_depth, decile_table, picks
+from churn.evaluation.heldout import Heldout
+from churn.evaluation.metrics import Confusion
+from churn.evaluation.records import SMALLEST, Insights
 from churn.model.recipe import Recipe
 from churn.report import figures, notices, promises, words
 from churn.report.html import render_page
@@ -54,7 +54,7 @@ def render(summary: Summary, heldout: Heldout, insights: Insights, recipe: Recip
         depth=best_depth(table),
         picks=picks(heldout, plan.economics),
         confusion=_confusion(heldout, table),
-        weighted=bool((heldout.stands_for != 1).any()),
+        weighted=bool((heldout.ip_weight != 1).any()),
         sums=_sums(plan, table),
         smallest=SMALLEST,
     )
@@ -67,7 +67,7 @@ def _confusion(heldout: Heldout, table: pd.DataFrame) -> dict[str, Confusion]:
     leavers, stayers = table["churners"].sum(), (table["customers"] - table["churners"]).sum()
     return {
         "Risk of 50% or more": Confusion.of(
-            heldout.left, heldout.probability >= 0.5, heldout.stands_for
+            heldout.left, heldout.probability >= 0.5, heldout.ip_weight
         ),
         "Riskiest tenth": Confusion(caught, leavers - caught, alarms, stayers - alarms),
     }

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from churn.campaign.records import Effect, LedgerEntry, Plan, Terms
+from churn.formats import figure, month_name, number, percent, plural
 from churn.months import Month
 from churn.record import Interval
-from churn.report.formats import figure, month_name, number, percent, plural
 from churn.settings import Campaign
 
 

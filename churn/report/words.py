@@ -4,7 +4,7 @@ import html
 import re
 
 from churn.campaign.records import Plan
-from churn.report.formats import CODE, joined, month_name, number, percent, plural
+from churn.formats import CODE, joined, month_name, number, percent, plural
 from churn.report.notices import alarms, cautions, warnings
 from churn.report.promises import assumptions, last_promise, save_rate_evidence, span
 from churn.summary import Summary
@@ -67,7 +67,7 @@ def evidence(summary: Summary) -> str:
         "snapshot": f"Each of {count} customers in the snapshot of {when} was scored by a model "
         f"that never saw that customer; {rate} had left.",
     }
-    if model.verdict is not None and model.month == summary.month:
+    if summary.challenger and model.month == summary.month:
         return tests[evaluation.kind]
     return (
         f"The evidence is that of the champion, which scored this month: version {model.version}, "
@@ -114,7 +114,7 @@ def decision(summary: Summary) -> list[str]:
 
 def description(summary: Summary) -> str:
     """Markdown for the run in MLflow, most important first, cut to fit a tag."""
-    plan, verdict = summary.campaign, summary.model.verdict
+    plan, verdict = summary.campaign, summary.challenger and summary.challenger.verdict
     notices = [
         f"**{_escaped(each.title)}** {_escaped(each.text)}"
         for each in (*alarms(summary), *cautions(summary))

@@ -7,21 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from churn.arrays import Floats, Inputs, Mask
 from churn.buckets import Bucket
-from churn.chance import fold_of
-from churn.contract.records import Conversion
-from churn.features.panel import Panel, load_panel
-from churn.features.pipeline import Pipeline
+from churn.data.conversions import Conversion
+from churn.data.features.panel import Panel, load_panel
+from churn.data.features.pipeline import Pipeline
+from churn.data.outcomes.timeline import Timeline
+from churn.data.reading.accounts import person_keys
+from churn.data.reading.schema import LEFT, Schema
+from churn.hashing import fold_of
 from churn.model.ensemble import Ensemble
-from churn.model.examples import Inputs
 from churn.months import Month
-from churn.outcomes.timeline import Timeline
-from churn.reading.accounts import person_keys
-from churn.reading.schema import LEFT, Schema
 from churn.record import Record
-
-Numbers = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
 
 class Model(Record):
@@ -63,13 +60,13 @@ class Model(Record):
         months = self.pipeline.history_months
         return load_panel(timeline, month, bucket, columns, self.history, months)
 
-    def log_odds(self, panel: Panel, unlabelled: Mask, threads: int | None = None) -> Numbers:
+    def log_odds(self, panel: Panel, unlabelled: Mask, threads: int | None = None) -> Floats:
         inputs = self.pipeline.inputs(panel, self.inputs)
         return self._log_odds(inputs, panel, unlabelled, threads)
 
     def explain(
         self, panel: Panel, unlabelled: Mask, threads: int | None = None
-    ) -> tuple[Numbers, Numbers]:
+    ) -> tuple[Floats, Floats]:
         """The log-odds, and each of `columns`' exact share of their distance from the base."""
         inputs = self.pipeline.inputs(panel, self.inputs)
         groups = {name: self.columns.index(self.pipeline.features[name][0]) for name in inputs}
@@ -90,7 +87,7 @@ class Model(Record):
 
     def _log_odds(
         self, inputs: Inputs, panel: Panel, unlabelled: Mask, threads: int | None
-    ) -> Numbers:
+    ) -> Floats:
         return self._by_fold(
             lambda ensemble, rows, count: ensemble.log_odds(rows, count, threads),
             inputs,
@@ -104,7 +101,7 @@ class Model(Record):
         inputs: Inputs,
         panel: Panel,
         unlabelled: Mask,
-    ) -> Numbers:
+    ) -> Floats:
         if len(self.ensembles) == 1 or not len(panel):
             return ask(self.ensembles[0], inputs, len(panel))
         people = person_keys(panel.now, self._account(panel.now.column_names))

@@ -10,15 +10,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from churn.arrays import Floats
+from churn.data.features.panel import Panel, recent, restate
+from churn.data.outcomes.timeline import same_ids
+from churn.data.reading.frames import type_frame
+from churn.data.reading.labels import canonical
+from churn.data.reading.schema import ID, LEFT
 from churn.errors import UsageError
-from churn.features.panel import Panel, recent, restate
+from churn.hashing import KEY
 from churn.model.calibration import probability
 from churn.months import Month, month_in
-from churn.outcomes.timeline import same_ids
-from churn.reading.frames import type_frame
-from churn.reading.labels import canonical
-from churn.reading.schema import ID, KEY, LEFT
-from churn.scoring.model import Model, Numbers
+from churn.scoring.model import Model
 from churn.spelling import NULLS_OR_CATEGORIES, category_key, name_key
 
 _BOOLEANS = ("0", "1", "0.0", "1.0", "false", "true")
@@ -28,7 +30,7 @@ _BOOLEANS = ("0", "1", "0.0", "1.0", "false", "true")
 class RegisteredModel:
     model: Model
 
-    def predict(self, model_input: pd.DataFrame) -> Numbers:
+    def predict(self, model_input: pd.DataFrame) -> Floats:
         """Each row's probability, in the rows' order.
 
         With a `month` column, each row is scored as of its month, with the same customer's earlier
@@ -79,7 +81,7 @@ class RegisteredModel:
                     f"'{lost[0]}' in a file, read it with pandas' keep_default_na=False.",
                     stacklevel=3,
                 )
-            frame = frame.assign(**{name: _respelt(frame[name], known)})
+            frame = frame.assign(**{name: respelt(frame[name], known)})
         return frame
 
     def _months(self, frame: pd.DataFrame, column: str | None) -> "pd.Categorical[Any]":
@@ -89,7 +91,7 @@ class RegisteredModel:
         return pd.Categorical(frame[column].map({v: _month(v) for v in frame[column].unique()}))
 
 
-def _respelt(cells: "pd.Series[Any]", known: dict[str, str]) -> "pd.Series[Any]":
+def respelt(cells: "pd.Series[Any]", known: dict[str, str]) -> "pd.Series[Any]":
     """1 and 0, or true and false, as the categories for yes and no that the model knows."""
     spellings = {canonical(text): text for text in known.values()}
     if not {"yes", "no"} <= spellings.keys():

@@ -7,30 +7,31 @@ import numpy as np
 import pyarrow as pa
 from upath import UPath
 
-from churn.buckets import Bucket, Spread, split
-from churn.campaign.base import REASONS
-from churn.features.panel import Panel
+from churn.arrays import Floats, Mask
+from churn.buckets import Bucket, ParallelMap, split
+from churn.data.features.panel import Panel
+from churn.data.outcomes.sources import has_left
+from churn.data.outcomes.timeline import Timeline
+from churn.data.reading.schema import LEFT
+from churn.hashing import KEY
 from churn.model.calibration import probability
-from churn.outcomes.leaving import has_left
-from churn.outcomes.timeline import Timeline
-from churn.reading.schema import KEY, LEFT
-from churn.scoring.model import Mask, Model, Numbers
-from churn.scoring.stored import risks_file
-from churn.workspace.tables import save_table
+from churn.parquet import save_table
+from churn.scoring.model import Model
 
+REASONS = ("reason_1", "reason_2", "reason_3")
 MOST_ROWS, MOST_CELLS = 2**18, 2**23
 """In one bucket."""
 
 
 def score_all(
-    model: Model, timeline: Timeline, pooled: bool, build: UPath, spread: Spread
+    model: Model, timeline: Timeline, pooled: bool, folder: UPath, pmap: ParallelMap
 ) -> tuple[int, int]:
     """Stores the risks, and gives the number of buckets and of customers who are still there."""
     rows = timeline.extract.profile.rows
     needed = max(rows / MOST_ROWS, rows * (len(model.inputs) + len(model.columns)) / 2 / MOST_CELLS)
     parts = 2 ** math.ceil(math.log2(max(needed, 1)))
     threads = None if parts == 1 else 1
-    active = spread(partial(_store, model, timeline, pooled, build, threads), split(parts))
+    active = pmap(partial(_store, model, timeline, pooled, folder, threads), split(parts))
     return parts, sum(active)
 
 
@@ -38,7 +39,7 @@ def _store(
     model: Model,
     timeline: Timeline,
     pooled: bool,
-    build: UPath,
+    folder: UPath,
     threads: int | None,
     bucket: Bucket,
 ) -> int:
@@ -46,15 +47,19 @@ def _store(
     log_odds, shares = model.explain(panel, unlabelled(panel, pooled), threads)
     gone = has_left(timeline, timeline.month, bucket)
     risks = {KEY: panel.keys, "churn_probability": probability(log_odds), "gone": gone}
-    save_table(risks_file(build, bucket), pa.table(risks | top_reasons(shares, model.columns)))
+    save_table(risks_file(folder, bucket), pa.table(risks | top_reasons(shares, model.columns)))
     return int((~gone).sum())
+
+
+def risks_file(folder: UPath, bucket: Bucket) -> UPath:
+    return folder / f"{bucket.first:016x}.parquet"
 
 
 def unlabelled(panel: Panel, pooled: bool) -> Mask:
     return np.asarray(panel.now[LEFT].is_null().to_numpy() & pooled)
 
 
-def top_reasons(shares: Numbers, columns: list[str]) -> dict[str, pa.Array]:
+def top_reasons(shares: Floats, columns: list[str]) -> dict[str, pa.Array]:
     """The columns that raise each row's risk most; null where fewer raise it. Spoils `shares`."""
     shares = shares if columns else np.zeros((len(shares), 1))
     rows, names = np.arange(len(shares)), pa.array(columns, pa.string())

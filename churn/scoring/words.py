@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from churn.features.panel import Panel
+from churn.data.features.panel import Panel
 
 
 def value_words(panel: Panel, column: str) -> pa.Array:

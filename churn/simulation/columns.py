@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from churn.chance import Keys, draw
+from churn.hashing import Keys, draw
 from churn.months import Month, ordinal
 from churn.simulation.lives import (
     TELLING_EXTRAS,
@@ -21,9 +21,7 @@ from churn.simulation.lives import (
     pick,
     trait,
 )
-
-if TYPE_CHECKING:
-    from churn.simulation.company import Company
+from churn.simulation.parameters import Company
 
 _FIRST = "Ada Ben Chloe Dev Elena Femi Grace Hugo Ines Jon Kira Luis Mei Noor Omar Pia Rosa Sam"
 _LAST = "Abe Berg Costa Diaz Evans Fox Gupta Haas Ito Jones Khan Lund Moss Novak Okoro Park Rossi"
@@ -80,8 +78,8 @@ def _conduct(company: Company, people: People) -> dict[str, Any]:
     luck = people["luck"].copy()
     mood = np.zeros(len(people), np.intp) if company.behaviour_only else people["mood"]
 
-    def counted(purpose: str, typical: tuple[float, ...], spread: float) -> NDArray[np.int64]:
-        return np.asarray(np.take(typical, mood) * np.exp(spread * bell(luck, purpose)), np.int64)
+    def counted(purpose: str, typical: tuple[float, ...], pmap: float) -> NDArray[np.int64]:
+        return np.asarray(np.take(typical, mood) * np.exp(pmap * bell(luck, purpose)), np.int64)
 
     return {
         "usage_hours": people["usage"][:, 0].round(2),

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
@@ -15,13 +14,15 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from upath import UPath
 
-from churn.chance import Keys
 from churn.errors import UsageError
+from churn.files import replacing
+from churn.hashing import Keys
 from churn.months import Month, ordinal, parse_month, shift
-from churn.settings import Source
 from churn.simulation import columns
 from churn.simulation.lives import People, World, ids_of
-from churn.workspace.files import replacing
+from churn.simulation.parameters import Company
+
+__all__ = ["Company", "truth", "write_month", "write_months"]
 
 Format = Literal["csv", "parquet"]
 Offers = Mapping[Month, Keys]
@@ -29,30 +30,6 @@ Offers = Mapping[Month, Keys]
 
 _NONE: Offers = {}
 _BLOCK_CELLS = 2_000_000
-
-
-@dataclass(frozen=True)
-class Company:
-    """Each leaver is replaced in the next month, so the base keeps its size."""
-
-    customers: int
-    start: Month = "2025-01"
-    seed: int = 0
-    source: Source = "flag"
-    horizon: int = 1
-    save_rate: float = 0.3
-    """The share by which an offer cuts the chance of leaving within the horizon."""
-    extra_columns: int = 0
-    behaviour_only: bool = False
-    """Risk shows only as usage that departs from the customer's own habit."""
-
-    def __post_init__(self) -> None:
-        parse_month(self.start)
-        for name, least in (("customers", 1), ("horizon", 1), ("extra_columns", 0), ("seed", 0)):
-            if getattr(self, name) < least:
-                raise UsageError(f"{name} is {getattr(self, name)}. Make it at least {least}.")
-        if not 0 <= self.save_rate <= 1:
-            raise UsageError(f"save_rate is {self.save_rate}. Make it a share from 0 to 1.")
 
 
 def write_month(

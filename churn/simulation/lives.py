@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,11 +17,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.special import expit, ndtri
 
-from churn.chance import Keys, draw, keys_of, mix
+from churn.hashing import Keys, draw, keys_of, mix
 from churn.months import Month, ordinal
-
-if TYPE_CHECKING:
-    from churn.simulation.company import Company
+from churn.simulation.parameters import Company
 
 People = NDArray[np.void]
 _PERSON = np.dtype(
@@ -122,8 +120,8 @@ class World:
         people["number"] = 1 + seats + (month - self._opening) * company.customers
         nature = mix(mix(people["number"].astype(np.uint64)) ^ np.uint64(company.seed % 2**64))
         people["nature"], people["luck"], people["joined"] = nature, mix(nature), month
-        typical, spread = (25, 1.7) if company.behaviour_only else (60, 0.4)
-        people["usage"] = typical * np.exp(spread * bell(nature, "usage"))[:, None]
+        typical, pmap = (25, 1.7) if company.behaviour_only else (60, 0.4)
+        people["usage"] = typical * np.exp(pmap * bell(nature, "usage"))[:, None]
         if not company.behaviour_only:
             for name, categories in TRAITS.items():
                 effects = np.array([effect for _, effect in categories.values()])

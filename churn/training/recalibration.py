@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from churn.buckets import Spread
-from churn.chance import FOLDS
-from churn.model.calibration import Floats, intercept_for, probability, slope_for
+from churn.arrays import Floats
+from churn.buckets import ParallelMap
+from churn.hashing import FOLDS
+from churn.model.calibration import intercept_for, probability, slope_for
 from churn.model.ensemble import Ensemble
 from churn.model.examples import Examples
 from churn.model.fitting import cross_fit
@@ -25,26 +26,28 @@ def tuned_on_a_sample(recipe: Recipe, examples: Examples) -> bool:
     return bool(recipe.chosen) and len(examples) > 2 * recipe.rows
 
 
-def fit_forecast(recipe: Recipe, rows: TrainingSet, spread: Spread) -> Ensemble:
+def fit_forecast(recipe: Recipe, rows: TrainingSet, pmap: ParallelMap) -> Ensemble:
     """The recipe on all the rows, calibrated for customers and a month that it has not seen."""
     examples = rows.examples
     rarer = min(examples.left.sum(), (~examples.left).sum())
     folds = min(FOLDS, math.ceil(FOLDS * _HELD_OUT_LEAVERS / max(rarer, 1)))
     left_out = range(folds if recipe.chosen else 0)
-    ensembles = cross_fit(recipe, examples, spread, folds=[None, *left_out])
+    ensembles = cross_fit(recipe, examples, pmap, folds=[None, *left_out])
     log_odds, *without = (each.log_odds(examples.inputs, len(examples)) for each in ensembles)
-    calibration = unflattered(log_odds, without, examples) if without else Calibration()
+    calibration = optimism_correction(log_odds, without, examples) if without else Calibration()
     level = _level(calibration.slope * log_odds, rows)
     return ensembles[0].rescaled(calibration.slope, level + calibration.shift)
 
 
-def unflattered(log_odds: Floats, without: Sequence[Floats], examples: Examples) -> Calibration:
+def optimism_correction(
+    log_odds: Floats, without: Sequence[Floats], examples: Examples
+) -> Calibration:
     """What new rows would say of a model that has learnt from all of these.
 
     `without[k]` is from a model that left out fold k. Those folds' rows are scored both learnt and
     not learnt, so the difference is flattery, and free of the luck of which rows they are.
     """
-    left, weight, fold = examples.left, examples.stands_for, examples.folds
+    left, weight, fold = examples.left, examples.ip_weight, examples.folds
     held = fold < len(without)
     unseen, seen = np.choose(fold, without, mode="clip")[held], log_odds[held]
     known = left[held], weight[held]
@@ -60,7 +63,7 @@ def cross_calibrate(
     folds, calibrated, fitted = examples.folds, log_odds.copy(), []
     for fold, ensemble in enumerate(ensembles):
         others = folds != fold
-        scores, known = log_odds[others], (examples.left[others], examples.stands_for[others])
+        scores, known = log_odds[others], (examples.left[others], examples.ip_weight[others])
         slope = slope_for(scores, *known)
         offset = intercept_for(slope * scores, *known)
         calibrated[folds == fold] = slope * log_odds[folds == fold] + offset
@@ -70,7 +73,7 @@ def cross_calibrate(
 
 def _level(log_odds: Floats, rows: TrainingSet) -> float:
     """What to add to the log-odds, for churn to be where the newest months say that it now is."""
-    left, weight = rows.examples.left, rows.examples.stands_for
+    left, weight = rows.examples.left, rows.examples.ip_weight
     log_odds = log_odds + (overall := intercept_for(log_odds, left, weight))
     longest, gaps, noise = max(each.history for each in rows.months), [], []
     for month, age in zip(rows.months, np.unique(rows.ages)[::-1], strict=True):

@@ -1,6 +1,6 @@
 """What is known about a trained model, in aggregate. Light to import."""
 
-from churn.evidence.records import EvaluationKind
+from churn.evaluation.records import EvaluationKind
 from churn.model.recipe import Recipe
 from churn.months import Month
 from churn.record import Record

@@ -7,19 +7,21 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from churn.buckets import Bucket, Spread, sample
-from churn.chance import Keys
+from churn.arrays import Values
+from churn.buckets import Bucket, ParallelMap, sample
+from churn.data.features.leaks import all_leaks
+from churn.data.features.panel import Panel, in_groups, load_panel
+from churn.data.features.pipeline import Pipeline, learn_pipeline
+from churn.data.outcomes.contacts import ip_weights
+from churn.data.outcomes.known import FEWEST, training_months
+from churn.data.outcomes.sources import LEAVER, UNKNOWN, labels, outcomes, source_of
+from churn.data.outcomes.timeline import Timeline
+from churn.data.reading.accounts import person_keys
+from churn.data.reading.schema import LEFT
 from churn.errors import NothingToLearn
-from churn.features.leaks import all_leaks
-from churn.features.panel import Panel, in_groups, load_panel
-from churn.features.pipeline import Pipeline, learn_pipeline
-from churn.model.examples import Examples, Values
+from churn.hashing import KEY, Keys
+from churn.model.examples import Examples
 from churn.months import Month, ordinal
-from churn.outcomes.known import FEWEST, training_months
-from churn.outcomes.leaving import LEAVER, UNKNOWN, labels, outcomes, stands_for
-from churn.outcomes.timeline import Timeline
-from churn.reading.accounts import person_keys
-from churn.reading.schema import KEY, LEFT
 from churn.settings import Settings
 from churn.spelling import name_key
 
@@ -38,8 +40,8 @@ class MonthRows:
     """How many months back its customers' habits reach."""
     rows: NDArray[np.intp]
     left: NDArray[np.bool_]
-    stands_for: NDArray[np.float64]
-    say: NDArray[np.float64]
+    ip_weight: NDArray[np.float64]
+    fit_weight: NDArray[np.float64]
     """In fitting. Who gets an offer follows from the features and so biases nothing, except that
     a later offer goes only to those who stayed: its controls must count for its targets."""
 
@@ -60,7 +62,7 @@ class TrainingSet:
         return replace(self, months=months, examples=self.examples.take(rows), ages=self.ages[rows])
 
 
-def gather(timeline: Timeline, settings: Settings, spread: Spread) -> TrainingSet:
+def gather(timeline: Timeline, settings: Settings, pmap: ParallelMap) -> TrainingSet:
     history = settings.training.history_months if timeline.linked else 0
     months = [
         _month_rows(timeline, month, bucket, history)
@@ -79,7 +81,7 @@ def gather(timeline: Timeline, settings: Settings, spread: Spread) -> TrainingSe
     pipeline, excluded, keys = _choose_columns(timeline, months, left, settings, history)
     jobs = [(each, some) for some in in_groups(list(pipeline.types)) for each in months]
     parts: dict[str, list[Values]] = {name: [] for name in pipeline.features}
-    for made in spread(partial(_inputs, timeline, pipeline), jobs):
+    for made in pmap(partial(_inputs, timeline, pipeline), jobs):
         while made:
             name, values = made.popitem()
             parts[name].append(values)
@@ -97,8 +99,9 @@ def gather(timeline: Timeline, settings: Settings, spread: Spread) -> TrainingSe
         plain=pipeline.named("number"),
         left=left,
         keys=keys,
-        weight=0.5 ** (ages / HALF_LIFE_MONTHS) * np.concatenate([each.say for each in months]),
-        stands_for=np.concatenate([each.stands_for for each in months]),
+        weight=0.5 ** (ages / HALF_LIFE_MONTHS)
+        * np.concatenate([each.fit_weight for each in months]),
+        ip_weight=np.concatenate([each.ip_weight for each in months]),
         accounts=_accounts(timeline, months),
     )
     return TrainingSet(months, examples, ages, pipeline, excluded)
@@ -119,7 +122,7 @@ def _samples(timeline: Timeline, settings: Settings, history: int) -> dict[Month
     buckets = {}
     for position, month in enumerate(reversed(months)):
         profile = timeline.extracts[month].profile
-        by_label = timeline.snapshot or timeline.outcome.source == "future_flag"
+        by_label = timeline.snapshot or source_of(timeline.outcome).labels_later
         available = sum(profile.labels.values()) if by_label else profile.rows
         share = budget // min(len(months) - position, 4 if position == 0 else len(months))
         buckets[month] = sample(share, available)
@@ -130,14 +133,16 @@ def _samples(timeline: Timeline, settings: Settings, history: int) -> dict[Month
 def _month_rows(timeline: Timeline, month: Month, bucket: Bucket, history: int) -> MonthRows:
     if timeline.snapshot:
         found = labels(timeline.extract.read([LEFT], bucket))
-        weights = say = np.ones(len(found))
+        weights = fit_weight = np.ones(len(found))
     else:
         keys, found = outcomes(timeline, month, bucket)
-        weights, say = stands_for(timeline, month, keys)
+        weights, fit_weight = ip_weights(timeline, month, keys)
     rows = np.flatnonzero((found != UNKNOWN) & (weights > 0))
     reaches = [ordinal(month) - ordinal(each) for each in timeline.same_ids(month)]
     history = max((reach for reach in reaches if reach <= history), default=0)
-    return MonthRows(month, bucket, history, rows, found[rows] == LEAVER, weights[rows], say[rows])
+    return MonthRows(
+        month, bucket, history, rows, found[rows] == LEAVER, weights[rows], fit_weight[rows]
+    )
 
 
 def month_panel(timeline: Timeline, rows: MonthRows, columns: list[str], history: int = 0) -> Panel:

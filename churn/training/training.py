@@ -6,22 +6,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from churn.buckets import Bucket, Spread, on_threads
-from churn.chance import Keys
-from churn.evidence.heldout import Heldout
-from churn.evidence.records import EvaluationKind
-from churn.features.pipeline import learn_pipeline
+from churn.arrays import Floats, Mask
+from churn.buckets import Bucket, ParallelMap, on_threads
+from churn.data.features.pipeline import learn_pipeline
+from churn.data.outcomes.known import FEWEST
+from churn.data.outcomes.timeline import Timeline
+from churn.evaluation.heldout import Heldout
+from churn.evaluation.records import EvaluationKind
+from churn.hashing import Keys
 from churn.model.calibration import probability
 from churn.model.ensemble import Ensemble
 from churn.model.examples import Examples
 from churn.model.fitting import cross_fit, plain_fit
 from churn.model.recipe import Recipe
 from churn.model.tuning import tune
-from churn.outcomes.known import FEWEST
-from churn.outcomes.timeline import Timeline
-from churn.scoring.model import Mask, Model, Numbers
+from churn.scoring.model import Model
 from churn.settings import Settings
-from churn.training.evidence import Evidence
+from churn.training.holdout import Holdout
 from churn.training.recalibration import cross_calibrate, fit_forecast, tuned_on_a_sample
 from churn.training.records import TrainingCard
 from churn.training.rows import MonthRows, TrainingSet, gather, month_panel
@@ -37,8 +38,8 @@ class _Trial:
     recipe: Recipe
     ensembles: tuple[Ensemble, ...]
     held: Mask
-    log_odds: Numbers
-    plain: Numbers
+    log_odds: Floats
+    plain: Floats
     base_rate: float
 
 
@@ -46,16 +47,16 @@ def train(
     timeline: Timeline,
     settings: Settings,
     champion: Model | None = None,
-    spread: Spread = on_threads,
+    pmap: ParallelMap = on_threads,
     progress: Progress | None = None,
-) -> tuple[Model, TrainingCard, Evidence]:
+) -> tuple[Model, TrainingCard, Holdout]:
     """`champion` is only measured on the same rows, for comparison."""
-    rows = gather(timeline, settings, spread)
+    rows = gather(timeline, settings, pmap)
     left, horizon = rows.examples.left, timeline.outcome.horizon
     if _enough(left[rows.ages >= horizon]) and _enough(left[rows.ages == 0]):
-        trial, months = _out_of_time(rows, horizon, spread, progress), rows.months[-1:]
+        trial, months = _out_of_time(rows, horizon, pmap, progress), rows.months[-1:]
     else:
-        trial, months = _by_folds(rows, timeline.snapshot, spread, progress), rows.months
+        trial, months = _by_folds(rows, timeline.snapshot, pmap, progress), rows.months
     model = Model(
         month=timeline.month,
         learnt_from=tuple(each.month for each in rows.months),
@@ -71,11 +72,11 @@ def train(
     heldout = Heldout(
         probability(trial.log_odds),
         examples.left[held],
-        examples.stands_for[held],
+        examples.ip_weight[held],
         examples.people[held],
     )
     unseen = champion and len(months) == 1 and months[0].month not in champion.learnt_from
-    evidence = Evidence(
+    holdout = Holdout(
         heldout=heldout,
         plain=probability(trial.plain),
         champion=_champion_on(champion, timeline, months[0]) if champion and unseen else None,
@@ -92,7 +93,7 @@ def train(
         columns=tuple(rows.pipeline.types),
         excluded=rows.excluded,
     )
-    return model, training, evidence
+    return model, training, holdout
 
 
 def _enough(left: Mask) -> bool:
@@ -100,26 +101,26 @@ def _enough(left: Mask) -> bool:
 
 
 def _out_of_time(
-    rows: TrainingSet, horizon: int, spread: Spread, progress: Progress | None
+    rows: TrainingSet, horizon: int, pmap: ParallelMap, progress: Progress | None
 ) -> _Trial:
     """Nothing about the newest known month touches the search or the trial fit."""
     before, newest = rows.aged(horizon), rows.ages == 0
     held = rows.examples.take(slice(newest.argmax(), None))
-    recipe = tune(before.examples, spread, progress)
+    recipe = tune(before.examples, pmap, progress)
     log_odds, plain = (
         ensemble.log_odds(held.inputs, len(held))
-        for ensemble in (fit_forecast(recipe, before, spread), plain_fit(before.examples))
+        for ensemble in (fit_forecast(recipe, before, pmap), plain_fit(before.examples))
     )
-    final = fit_forecast(recipe, rows, spread)
+    final = fit_forecast(recipe, rows, pmap)
     return _Trial("out_of_time", recipe, (final,), newest, log_odds, plain, _rate(before.examples))
 
 
 def _by_folds(
-    rows: TrainingSet, snapshot: bool, spread: Spread, progress: Progress | None
+    rows: TrainingSet, snapshot: bool, pmap: ParallelMap, progress: Progress | None
 ) -> _Trial:
     examples = rows.examples
-    recipe = tune(examples, spread, progress)
-    ensembles, folds = cross_fit(recipe, examples, spread), examples.folds
+    recipe = tune(examples, pmap, progress)
+    ensembles, folds = cross_fit(recipe, examples, pmap), examples.folds
     log_odds, plain = np.empty(len(examples)), np.full(len(examples), np.nan)
     for fold, ensemble in enumerate(ensembles):
         held = examples.take(folds == fold)
@@ -129,17 +130,17 @@ def _by_folds(
     if tuned_on_a_sample(recipe, examples):
         ensembles, log_odds = cross_calibrate(ensembles, log_odds, examples)
     if not snapshot:
-        ensembles = (fit_forecast(recipe, rows, spread),)
+        ensembles = (fit_forecast(recipe, rows, pmap),)
     kind: EvaluationKind = "snapshot" if snapshot else "cross_validated"
     everyone = np.ones(len(examples), bool)
     return _Trial(kind, recipe, ensembles, everyone, log_odds, plain, _rate(examples))
 
 
 def _rate(examples: Examples) -> float:
-    return float(np.average(examples.left, weights=examples.stands_for))
+    return float(np.average(examples.left, weights=examples.ip_weight))
 
 
-def _champion_on(champion: Model, timeline: Timeline, rows: MonthRows) -> Numbers:
+def _champion_on(champion: Model, timeline: Timeline, rows: MonthRows) -> Floats:
     panel = champion.panel(timeline, rows.month, rows.bucket).take(rows.rows)
     return probability(champion.log_odds(panel, np.zeros(len(panel), bool)))
 

@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import sqlalchemy as sa
 
+from churn.data.reading.cells import array_of, as_text
 from churn.errors import UsageError
 from churn.months import Month
-from churn.reading.cells import array_of, as_text
 
 BATCH_CELLS = 500_000
 _GROUP_BYTES = 2**26

@@ -2,9 +2,9 @@
 
 from upath import UPath
 
-from churn.outcomes.timeline import Timeline
-from churn.reading.ingest import ingest
-from churn.reading.schema import ID, schema_of
+from churn.data.outcomes.timeline import Timeline
+from churn.data.reading.ingest import ingest
+from churn.data.reading.schema import ID, schema_of
 from churn.settings import Columns, Outcome, Reading
 
 

@@ -7,8 +7,8 @@ from great_expectations import ExpectationSuite, get_context
 
 from churn.buckets import on_threads
 from churn.errors import UsageError
-from expectations.extracts import check_extract, learn_suite, relax
-from tests.churn.contract.company import Intake, customers, month_after
+from churn_expectations.extracts import check_extract, learn_suite, relax
+from tests.churn.data.contract.company import Intake, customers, month_after
 
 FIRST = customers(600)
 FIRST = FIRST.assign(
@@ -138,7 +138,7 @@ def test_buckets_change_no_finding(suite, intake, monkeypatch):
         ]
     ]
     whole = intake(FIRST)
-    monkeypatch.setattr("churn.reading.ingest.BUCKET_CELLS", 1000)
+    monkeypatch.setattr("churn.data.reading.ingest.BUCKET_CELLS", 1000)
     parted = intake(FIRST)
     one, several = (
         check_extract(json.dumps(document), each, intake.schema, on_threads)

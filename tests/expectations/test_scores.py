@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from upath import UPath
 
 from churn.buckets import on_threads
-from churn.chance import keys_of
-from expectations.scores import check_scores, scores_suite
+from churn.hashing import keys_of
+from churn_expectations.scores import check_scores, scores_suite
 
 COUNT = 200
 IDS = np.array([f"C{each}" for each in range(COUNT)])

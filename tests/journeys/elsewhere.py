@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from upath import UPath
 
-from churn.workspace.workspace import Workspace
+from churn.store.workspace import Workspace
 from tests.commands import Churn
 from tests.servers import seaweedfs
 
@@ -84,7 +84,7 @@ def on_hearing(words, action, logger="churn"):
 @contextmanager
 def restarted_as_scoring_begins(server):
     """It is down until a step has failed, and up before that step is tried again."""
-    from tasks import step
+    from churn_tasks import step
 
     impatient = pytest.MonkeyPatch()
 

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 from upath import UPath
 
-from churn.workspace import published
-from churn.workspace.files import remove
-from churn.workspace.workspace import Workspace
+from churn.files import remove
+from churn.store import published
+from churn.store.workspace import Workspace
 from tests.commands import Churn
 from tests.journeys.conftest import champion_of, published_files, read, rewrite, runs_of
 
@@ -25,7 +25,7 @@ def current_runs(churn):
 def test_a_second_backfill_does_nothing_whatever_the_budget_or_the_order_of_rows(
     backfilled, monkeypatch
 ):
-    monkeypatch.delattr("flows.cli.building.loading_flows")  # It does not even start Prefect.
+    monkeypatch.delattr("churn_flows.cli.building.loading_flows")  # It does not even start Prefect.
     rewrite(backfilled.folder / "incoming/2025-02.csv", lambda frame: frame[::-1])
     before = published_files(backfilled)
     assert backfilled("backfill", "--set", "campaign.budget=100")["built"] == []
@@ -165,8 +165,10 @@ def test_stray_files_among_the_products_own_are_neither_read_nor_deleted(backfil
     assert backfilled("status") == expected
     backfilled("sent", "2025-03", backfilled.report("2025-03", "targets.csv"))
     assert backfilled("backfill")["built"] == ["2025-03"]
-    swept = ("state/builds/2025-03-", "state/drafts/")
-    assert all(path.exists() for path in strays if not any(each in str(path) for each in swept))
+    cleaned_up = ("state/builds/2025-03-", "state/drafts/")
+    assert all(
+        path.exists() for path in strays if not any(each in str(path) for each in cleaned_up)
+    )
 
 
 @pytest.mark.parametrize(
@@ -182,7 +184,7 @@ def test_a_damaged_file_of_the_products_own_is_named(backfilled, name):
 
 def test_a_forced_backfill_reads_the_files_afresh(backfilled, monkeypatch):
     """A release whose reader is mended sees other values in the same bytes."""
-    from churn.reading import ingest
+    from churn.data.reading import ingest
 
     def mended(path, *others):
         return unmended(UPath(rewrite(path.path, correct, backfilled.folder / path.name)), *others)
@@ -240,7 +242,7 @@ def test_an_error_in_judging_promotes_and_publishes_nothing(backfilled, months, 
     def broken(*arguments):
         raise ZeroDivisionError
 
-    monkeypatch.setattr("churn.training.evidence.judge", broken)
+    monkeypatch.setattr("churn.training.holdout.judge", broken)
     with pytest.raises(ZeroDivisionError):
         backfilled("run", months["2025-04"])
     assert champion_versions(backfilled) == {"3"}
@@ -303,7 +305,7 @@ def test_after_a_kill_the_waiting_run_takes_over_and_nothing_is_lost(backfilled,
 
 def test_a_backfill_moves_the_alias_of_a_run_that_was_killed_just_before_that(backfilled, months):
     shutil.copy(months["2025-04"], backfilled.folder / "incoming")
-    backfilled.start_until("tasks.tracking.runs.reconcile", signal.SIGKILL, "run").wait()
+    backfilled.start_until("churn_tasks.tracking.runs.reconcile", signal.SIGKILL, "run").wait()
     assert champion_versions(backfilled) == {"3", "4"}
     half_copied = backfilled.folder / "state/drafts/.2025-05.csv"
     half_copied.parent.mkdir(exist_ok=True)
@@ -325,7 +327,7 @@ def test_a_sweep_that_is_cut_off_leaves_no_half_of_an_extract(backfilled, months
     backfilled("backfill", "--dry-run")  # Parses April, on which nothing rests yet.
     with monkeypatch.context() as patch, pytest.raises(SystemError):
         patch.setattr(published, "remove", cut_off)
-        published.sweep(Workspace.open(backfilled.folder))
+        published.remove_unused(Workspace.open(backfilled.folder))
     assert backfilled("backfill")["built"] == ["2025-04"]
 
 
@@ -334,7 +336,7 @@ def test_a_month_cut_off_while_publishing_is_stale_and_is_mended(backfilled, mon
         raise SystemError
 
     with monkeypatch.context() as patch, pytest.raises(SystemError):
-        patch.setattr("churn.workspace.published.save", cut_off)
+        patch.setattr("churn.store.published.save", cut_off)
         backfilled("plan", "--set", "campaign.max_contacts=3")
     assert backfilled.states()["2025-03"] == "stale"
     assert "partly published" in backfilled.fails(2, "sent", "2025-03")

@@ -3,7 +3,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from churn.chance import keys_of
+from churn.hashing import keys_of
 from churn.simulation.company import Company, write_month
 from tests.journeys.conftest import read, rewrite, runs_of
 
@@ -46,7 +46,10 @@ def test_a_sent_list_is_frozen_measured_and_rested(backfilled, tmp_path):
     assert "was sent" in backfilled.fails(2, "plan", MONTH)
 
     before, text = backfilled.scores(MONTH), file.read_bytes()
-    rewrite(backfilled.folder / "incoming/2025-02.csv", lambda frame: frame[:-150])
+    rewrite(
+        backfilled.folder / "incoming/2025-02.csv",
+        lambda frame: frame.drop(index=range(0, 2000, 100)),
+    )
     assert backfilled("run", "--month", MONTH)["campaign"] == planned
     after, frozen = backfilled.scores(MONTH), ["churn_probability", "expected_profit", "action"]
     on_list = [*targets, *controls]
@@ -86,9 +89,9 @@ def test_a_sent_list_is_frozen_measured_and_rested(backfilled, tmp_path):
 
 def test_the_demo_plays_the_loop_and_measures_the_true_save_rate(churn, monkeypatch):
     churn.fails(2, "score")  # Starts Prefect before the demo is imported.
-    monkeypatch.setattr("flows.demo.COMPANY", Company(8_000, start="2026-01", save_rate=0.3))
-    monkeypatch.setattr("flows.demo.HISTORY", 2)
-    monkeypatch.setattr("flows.demo.CAMPAIGNS", 3)
+    monkeypatch.setattr("churn_flows.demo.COMPANY", Company(8_000, start="2026-01", save_rate=0.3))
+    monkeypatch.setattr("churn_flows.demo.HISTORY", 2)
+    monkeypatch.setattr("churn_flows.demo.CAMPAIGNS", 3)
     churn.folder.mkdir()
     (churn.folder / "churn.toml").write_text("# A real workspace")
     played = churn("demo")

@@ -16,12 +16,12 @@ from hypothesis import strategies as st
 from upath import UPath
 
 from churn.buckets import cores
+from churn.data.reading.sources import Source
 from churn.errors import ChurnError, Refusal, UsageError
-from churn.reading.sources import Source
 from churn.settings import Reading
-from churn.workspace.workspace import Workspace
-from tasks.dask.connection import check_workers, connected
-from tasks.dask.spread import OnDask, batches
+from churn.store.workspace import Workspace
+from churn_tasks.dask.connection import check_workers, connected
+from churn_tasks.dask.mapping import OnDask, batches
 from tests.commands import Churn
 from tests.conftest import until
 from tests.journeys.elsewhere import assert_same_month, on_hearing
@@ -51,9 +51,9 @@ def test_batches_hold_every_item_once_and_give_every_thread_work(count, threads)
 
 
 def test_a_worker_keeps_order_and_uses_one_thread(client):
-    spread = OnDask(client)
-    assert spread(partial(pow, 2), range(40)) == [2**power for power in range(40)]
-    assert spread(abs, []) == []
+    pmap = OnDask(client)
+    assert pmap(partial(pow, 2), range(40)) == [2**power for power in range(40)]
+    assert pmap(abs, []) == []
     assert set(client.run(cores).values()) == set(client.run(pyarrow.cpu_count).values()) == {1}
 
 
@@ -138,10 +138,10 @@ def test_local_workers_read_and_score_as_threads_do(backfilled, months, tmp_path
 
 @pytest.mark.filterwarnings("ignore:Logger .* without a flow run id")
 def test_losing_every_worker_and_then_the_scheduler_is_explained(cluster, client):
-    spread = OnDask(client)
+    pmap = OnDask(client)
     client.run_on_scheduler(lambda dask_scheduler: setattr(dask_scheduler, "allowed_failures", 0))
     with pytest.raises(ChurnError, match="for want of memory"):
-        spread(os._exit, [1])
+        pmap(os._exit, [1])
     for worker in cluster.workers:
         worker.stop()
     until(lambda: not client.nthreads())
@@ -152,7 +152,7 @@ def test_losing_every_worker_and_then_the_scheduler_is_explained(cluster, client
         until(lambda: client.status == "closed")
 
     with on_hearing("Waiting", stop_the_scheduler), pytest.raises(ChurnError, match="has gone"):
-        spread(abs, [1])
+        pmap(abs, [1])
 
 
 def test_a_cluster_that_cannot_be_used_is_explained(backfilled, monkeypatch):
@@ -162,6 +162,6 @@ def test_a_cluster_that_cannot_be_used_is_explained(backfilled, monkeypatch):
     assert "Give tcp://HOST:PORT, or local" in message(2, "dask://127.0.0.1")
     with dask.config.set({"distributed.comm.timeouts.connect": "0.5s"}):
         assert "No Dask scheduler answers" in message(1, f"tcp://127.0.0.1:{free_ports(1)[0]}")
-    monkeypatch.delitem(sys.modules, "tasks.dask.connection")
+    monkeypatch.delitem(sys.modules, "churn_tasks.dask.connection")
     monkeypatch.setitem(sys.modules, "prefect_dask.client", None)
     assert 'pip install ".[cluster]"' in message(2, "local")

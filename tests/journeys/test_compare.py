@@ -8,7 +8,7 @@ from mlflow import MlflowClient
 
 from churn.compare.records import Comparison
 from churn.compare.words import METRICS
-from flows.cli.comparing import _text
+from churn_flows.cli.comparing import _text
 from tests.browser import page  # noqa: F401
 from tests.churn.compare.customers import AWKWARD, RARE, customers
 from tests.commands import Churn

@@ -216,7 +216,13 @@ def test_both_forms_of_a_leaky_file_give_the_same_honest_scores(public_data, tmp
 
 @pytest.mark.parametrize("arguments", [["--help"], ["status"], ["explain", "7590-VHVEG"]])
 def test_quick_commands_load_no_framework(telco, arguments):
-    command = [sys.executable, "-X", "importtime", "-c", "from flows.cli.main import main; main()"]
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-c",
+        "from churn_flows.cli.main import main; main()",
+    ]
     where = [] if arguments == ["--help"] else ["--workspace", telco.folder]
     imports = subprocess.run([*command, *arguments, *where], capture_output=True, text=True)
     assert imports.returncode == 0

@@ -8,7 +8,7 @@ import pytest
 from upath import UPath
 
 from churn.errors import Unavailable, UsageError
-from churn.workspace.lease import Lease, LeaseLost
+from churn.store.lease import Lease, LeaseLost
 from tests.servers import forwarded, seaweedfs, stand_in
 
 CONDITIONS = ("If-Match", "If-None-Match")

@@ -13,8 +13,8 @@ import httpx
 import psutil
 import pytest
 
-from churn.workspace.lock import locked
-from churn.workspace.workspace import Workspace
+from churn.store.lock import locked
+from churn.store.workspace import Workspace
 from tests.conftest import PATIENCE, until
 from tests.journeys.conftest import rewrite
 from tests.servers import HOST, Prefect, free_ports

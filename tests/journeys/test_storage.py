@@ -10,12 +10,12 @@ import pandas as pd
 import pytest
 from upath import UPath
 
+from churn import files
 from churn.errors import UsageError
+from churn.store.lease import Lease, LeaseLost
+from churn.store.lock import locked
+from churn.store.workspace import Workspace
 from churn.warehouse.table import replace_month
-from churn.workspace import files
-from churn.workspace.lease import Lease, LeaseLost
-from churn.workspace.lock import locked
-from churn.workspace.workspace import Workspace
 from tests.commands import Churn
 from tests.conftest import until
 from tests.journeys.conftest import read
@@ -30,8 +30,8 @@ from tests.journeys.elsewhere import (
 SHORT_LEASE = "--set", "storage.lease_seconds=3"
 HOLD = """
 import sys
-from churn.workspace.lock import locked
-from churn.workspace.workspace import Workspace
+from churn.store.lock import locked
+from churn.store.workspace import Workspace
 with locked(Workspace.open(sys.argv[1], sys.argv[2:]), "a doomed run"):
     print(flush=True)
     sys.stdin.read()
@@ -87,7 +87,7 @@ def test_a_run_that_has_lost_the_workspace_publishes_nothing(bucket, backfilled,
     with on_hearing("Scoring", overtake):
         assert "the workspace went to a rival" in bucket.fails(1, "run", *change)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("tasks.warehouse.replace_month", write_rows_then_lose)
+        patch.setattr("churn_tasks.warehouse.replace_month", write_rows_then_lose)
         assert "the workspace went to a rival" in bucket.fails(1, "plan", *change)
     assert objects(bucket.root / "scores") | objects(bucket.root / "reports") == before
     assert pd.read_sql(*profits).equals(promised)
@@ -151,7 +151,7 @@ def test_the_next_run_waits_for_a_living_holder_and_names_it(bucket):
     with ExitStack() as first:
         first.enter_context(locked(bucket.open(), "a run"))
         told = "Waiting for the workspace, which is held by a run"
-        with on_hearing(told, first.close, "churn.workspace.lock"), locked(bucket.open(), "next"):
+        with on_hearing(told, first.close, "churn.store.lock"), locked(bucket.open(), "next"):
             pass
 
 

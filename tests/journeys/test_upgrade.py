@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from churn.workspace import migrations
-from churn.workspace.lock import locked
-from churn.workspace.workspace import Workspace
+from churn.store import migrations
+from churn.store.lock import locked
+from churn.store.workspace import Workspace
 from tests.journeys.conftest import champion_of, published_files, read
 from tests.journeys.elsewhere import InBucket, object_store
 from tests.released import Released

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+from churn.chance import keys_of
 
 import churn as package
-from churn.chance import keys_of
 from churn.simulation.company import Company, write_month, write_months
 from tests.commands import Churn
 

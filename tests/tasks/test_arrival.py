@@ -10,8 +10,8 @@ import pytest
 from churn.errors import ChurnError, UsageError
 from churn.months import last_month
 from churn.simulation.company import Company, write_month
-from churn.workspace.workspace import Workspace
-from flows.cli.shared import loading_flows
+from churn.store.workspace import Workspace
+from churn_flows.cli.shared import loading_flows
 
 pytestmark = pytest.mark.filterwarnings("ignore:Logger .* without a flow run id")
 
@@ -32,7 +32,7 @@ class Clock:
 @pytest.fixture
 def clock(monkeypatch):
     with loading_flows():
-        from tasks import arrival
+        from churn_tasks import arrival
     monkeypatch.setattr(arrival, "time", Clock())
     return arrival.time
 
@@ -43,7 +43,7 @@ def january(tmp_path):
 
 
 def wait(folder, *overrides):
-    from tasks.arrival import await_extract
+    from churn_tasks.arrival import await_extract
 
     await_extract.fn(Workspace.open(folder, overrides), "2025-02")
 

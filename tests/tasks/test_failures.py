@@ -15,7 +15,7 @@ import pytest
 import sqlalchemy as sa
 import xlsxwriter
 
-from tasks.failures import explained, transient
+from churn_tasks.failures import explained, transient
 from tests.commands import Churn
 from tests.servers import HOST, free_ports, scratch, stand_in
 
@@ -63,7 +63,7 @@ def test_a_bug_keeps_its_traceback_even_while_a_full_disk_is_handled(churn, monk
         except OSError:
             {}["Permission denied"]
 
-    monkeypatch.setattr("churn.workspace.status.current", buggy)
+    monkeypatch.setattr("churn.services.status.current", buggy)
     with pytest.raises(KeyError):
         churn.call("status")
     with closing(sqlite3.connect(":memory:")) as database, pytest.raises(sqlite3.Error) as typo:

@@ -8,9 +8,9 @@ import pytest
 import sqlalchemy as sa
 
 from churn.errors import ChurnError, UsageError
-from churn.workspace.workspace import Workspace
-from tasks.tracking.client import client_of, experiment_of
-from tasks.tracking.location import database
+from churn.store.workspace import Workspace
+from churn_tasks.tracking.client import client_of, experiment_of
+from churn_tasks.tracking.location import database
 
 OLDER = "4465047574b1"
 """The schema of MLflow 2.17."""

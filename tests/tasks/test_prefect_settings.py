@@ -5,7 +5,7 @@ import pickle
 from prefect import context
 from prefect.settings import get_current_settings, temporary_settings
 
-from tasks import prefect_settings
+from churn_tasks import prefect_settings
 
 URL = "http://127.0.0.1:1/api"
 

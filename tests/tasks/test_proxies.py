@@ -4,7 +4,7 @@ import httpx
 import pytest
 import requests
 
-from tasks.proxies import bypass_proxy_on_loopback
+from churn_tasks.proxies import bypass_proxy_on_loopback
 from tests.servers import stand_in
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from churn.errors import Refusal
 from churn.warehouse.connection import connected
-from flows.cli.shared import loading_flows
+from churn_flows.cli.shared import loading_flows
 from tests.servers import HOST, free_ports, stand_in
 
 pytestmark = pytest.mark.filterwarnings("ignore:Logger .* without a flow run id")
@@ -58,7 +58,7 @@ def absent_database(address, folder):
 def test_outages_are_retried_and_nothing_else(work, attempts, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     with loading_flows():
-        from tasks.step import step
+        from churn_tasks.step import step
     closed, calls = f"{HOST}:{free_ports(1)[0]}", []
 
     def counted():
@@ -86,7 +86,7 @@ def mlflow_artifact(address, folder):
     [(401, False, 2), (403, False, 2), (400, False, 1), (500, True, 1), (503, True, 1)],
 )
 def test_a_servers_refusal_is_no_outage(work, server, answer, waits, status, tmp_path, monkeypatch):
-    from tasks.failures import explained, transient
+    from churn_tasks.failures import explained, transient
 
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     refusing = stand_in(lambda _: (answer, {}, b"Permission denied"))

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from churn.errors import UsageError
-from flows.cli.shared import loading_flows
-from tasks.webhook import Webhook
+from churn_flows.cli.shared import loading_flows
+from churn_tasks.webhook import Webhook
 from tests.servers import stand_in
 
 FIELDS = {"status": "published", "text": "Done.", "targets": 5}
@@ -32,7 +32,7 @@ def test_google_chat_gets_the_text_alone_and_others_every_field():
 )
 def test_a_wrong_setting_is_posted_all_the_same(toml, overrides, tmp_path, monkeypatch):
     with loading_flows():
-        from flows.monthly import monthly
+        from churn_flows.monthly import monthly
     with stand_in(lambda _: (200, {}, b"")) as hook:
         monkeypatch.setenv("HOOK", hook.url)
         (tmp_path / "churn.toml").write_text(toml.replace("URL", hook.url))

@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from benchmarks.snapshots import score_snapshot
 from churn.api.classifier import ChurnClassifier
-from churn.notebook import score_snapshot
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*every row gets the base rate")
 

@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from churn.buckets import on_threads, split
-from churn.campaign.base import REASONS
 from churn.campaign.effect import blend
 from churn.campaign.planning import choose
 from churn.campaign.records import Terms
-from churn.chance import keys_of
-from churn.reading.schema import ID, KEY
+from churn.data.reading.schema import ID
+from churn.hashing import KEY, keys_of
+from churn.scoring.risks import REASONS
 from churn.settings import Campaign
 
 
@@ -74,5 +74,5 @@ def terms_of(**given):
     return Terms(settings=campaign, save_rate=rate, evidence_weight=weight, **others)
 
 
-def listing_of(base, barred=None, trusted=True, **given):
-    return choose(base, terms_of(**given), barred or {}, trusted, on_threads)
+def listing_of(base, suppressed=None, trusted=True, **given):
+    return choose(base, terms_of(**given), suppressed or {}, trusted, on_threads)

@@ -13,7 +13,7 @@ def test_each_change_proposed_for_an_empty_list_is_just_enough():
     base = base_of([0.4, 0.1])
     (advice,) = listing_of(base, control_share=0).plan.advice
     assert (
-        "save rate above 16.9%, or an incentive below 30.47, or a customer value above 812"
+        "save rate above 16.9%, or an incentive below 30.47, or a customer value above 813"
         in advice
     )
     assert "40" not in advice, "That is one customer's risk."
@@ -37,7 +37,7 @@ def test_where_customers_have_their_own_values_the_value_proposed_is_the_average
     [
         ({"budget": 20}, "campaign.budget` is at least 50.50"),
         ({"max_contacts": 0}, "campaign.max_contacts` is at least 1"),
-        ({"barred": {"cooldown": keys_for(["c0"])}}, "is suppressed"),
+        ({"suppressed": {"cooldown": keys_for(["c0"])}}, "is suppressed"),
         ({"save_rate": 0}, "a save rate above"),
     ],
 )

@@ -3,12 +3,12 @@ import pytest
 from upath import UPath
 
 from churn.campaign.optouts import opted_out
+from churn.data.reading.accounts import person_keys
+from churn.data.reading.ingest import ingest
+from churn.data.reading.matching import CustomerIndex
+from churn.data.reading.optouts import is_opt_out_column, is_opt_out_file
+from churn.data.reading.schema import ID, schema_of
 from churn.errors import Refusal, UsageError
-from churn.reading.accounts import person_keys
-from churn.reading.ingest import ingest
-from churn.reading.matching import Directory
-from churn.reading.optouts import is_opt_out_column, is_opt_out_file
-from churn.reading.schema import ID, schema_of
 from churn.settings import Columns, Reading
 
 
@@ -19,7 +19,7 @@ def blocked(tmp_path):
         folder, schema = UPath(tmp_path), schema_of(Columns(id="id", **columns), Reading())
         (folder / "extract.csv").write_text(extract)
         (folder / "dnc.csv").write_text(opt_outs or "")
-        customers = Directory(
+        customers = CustomerIndex(
             ingest(folder / "extract.csv", schema, folder / "typed")[""], schema.account
         )
         people, _ = opted_out([folder / "dnc.csv"], customers, schema, allow_unknown)

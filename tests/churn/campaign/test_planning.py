@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from churn.campaign.planning import choose
 from churn.campaign.records import Plan
-from churn.chance import draw, keys_of
+from churn.hashing import draw, keys_of
 from tests.churn.campaign.bases import base_of, ids_for, keys_for, listing_of, terms_of
 
 
@@ -23,13 +23,13 @@ def crowd(size, seed=0, buckets=3):
     )
 
 
-def walk(base, barred, cap, least, share, by="worth"):
+def walk(base, suppressed, cap, least, share, by="worth"):
     """The list by a plain loop, at the default incentive, contact cost and save rate."""
     rows = base.table.to_pandas()
     keys, p = rows["#key"].to_numpy(), rows.churn_probability
     rows["worth"] = p * 0.1 * (rows.clv - 50) - (1 - p) * 50 - 0.5
     rows["tie"], rows["held"] = draw(keys, "tie"), draw(keys, "control 2026-01") < share
-    rows = rows[~rows.gone & ~np.isin(keys, barred)].sort_values(
+    rows = rows[~rows.gone & ~np.isin(keys, suppressed)].sort_values(
         [by, "tie"], ascending=[False, True]
     )
     listed, targets = [], 0
@@ -51,10 +51,10 @@ def walk(base, barred, cap, least, share, by="worth"):
     st.integers(1, 6),
 )
 def test_the_list_is_a_plain_walk_down_the_base(size, cap, least, share, buckets):
-    base, barred = crowd(size, size, buckets), keys_for(ids_for(size // 5))
+    base, suppressed = crowd(size, size, buckets), keys_for(ids_for(size // 5))
     settings = {"max_contacts": cap, "min_contacts": least, "control_share": share}
-    listing = listing_of(base, {"cooldown": barred}, value_column="clv", **settings)
-    expected, plan = walk(base, barred, cap, least, share), listing.plan
+    listing = listing_of(base, {"cooldown": suppressed}, value_column="clv", **settings)
+    expected, plan = walk(base, suppressed, cap, least, share), listing.plan
     listed = list(
         zip(*listing.table.select(["customer_id", "action"]).to_pydict().values(), strict=True)
     )
@@ -62,7 +62,7 @@ def test_the_list_is_a_plain_walk_down_the_base(size, cap, least, share, buckets
     worths = [worth for _, action, worth in expected if action == "target"]
     assert (plan.targets, plan.controls) == (len(worths), len(expected) - len(worths))
     assert plan.expected_profit == pytest.approx(sum(worths))
-    by_risk = walk(base, barred, plan.targets, plan.targets, share, by="churn_probability")
+    by_risk = walk(base, suppressed, plan.targets, plan.targets, share, by="churn_probability")
     assert plan.profit_by_risk == pytest.approx(sum(w for _, a, w in by_risk if a == "target"))
     assert Plan.model_validate_json(plan.model_dump_json()) == plan
 
@@ -126,9 +126,12 @@ def test_the_tightest_cap_wins_even_over_the_minimum(settings, targets, limited_
     ],
 )
 def test_only_a_clear_yes_is_eligible_and_each_customer_has_one_reason(flags):
-    barred = {"cooldown": keys_for(["c0"]), "do_not_contact": keys_for(["c0", "c2", "stranger"])}
+    suppressed = {
+        "cooldown": keys_for(["c0"]),
+        "do_not_contact": keys_for(["c0", "c2", "stranger"]),
+    }
     listing = listing_of(
-        base_of([0.9] * 5, ok=flags), barred, eligible_column="ok", control_share=0
+        base_of([0.9] * 5, ok=flags), suppressed, eligible_column="ok", control_share=0
     )
     assert listing.table["customer_id"].to_pylist() == ["c1"]
     assert listing.plan.suppressed == {"do_not_contact": 2, "ineligible": 2}

@@ -9,13 +9,13 @@ from upath import UPath
 from churn.buckets import on_threads
 from churn.campaign.scores import write_scores
 from churn.campaign.targets import write_targets
-from churn.chance import draw, keys_of
+from churn.hashing import draw, keys_of
 from tests.churn.campaign.bases import base_of, ids_for, keys_for, listing_of
 
 
-def scores_of(base, listing, folder, barred=None):
+def scores_of(base, listing, folder, suppressed=None):
     path = UPath(folder) / f"month={base.month}" / "scores.parquet"
-    write_scores(base, listing, barred or {}, "3", path, on_threads)
+    write_scores(base, listing, suppressed or {}, "3", path, on_threads)
     return pq.read_table(path.path, partitioning=None).to_pandas().set_index("customer_id")
 
 
@@ -28,9 +28,9 @@ def targets_of(base, listing, folder):
 
 def test_every_customer_has_a_row_that_says_what_to_do(tmp_path):
     base = base_of([0.9, 0.8, 0.7, 0.1], gone=[True, False, False, False])
-    barred = {"cooldown": keys_for(["c0", "c1"])}
-    listing = listing_of(base, barred, control_share=0)
-    scores = scores_of(base, listing, tmp_path, barred).sort_index()
+    suppressed = {"cooldown": keys_for(["c0", "c1"])}
+    listing = listing_of(base, suppressed, control_share=0)
+    scores = scores_of(base, listing, tmp_path, suppressed).sort_index()
     assert list(scores.action) == ["left", "suppressed", "target", "none"]
     assert list(scores.suppressed_reason.fillna("")) == ["", "cooldown", "", ""]
     assert list(scores.decile.fillna(0)) == [0, 1, 4, 7]

@@ -8,11 +8,11 @@ from churn.buckets import on_threads
 from churn.campaign.effect import arms_of
 from churn.campaign.sent import all_contacted, identify, record
 from churn.campaign.targets import write_targets
-from churn.chance import keys_of
+from churn.data.outcomes.contacts import inverse_propensity_weights
+from churn.data.reading.matching import CustomerIndex
+from churn.data.reading.schema import ID, LINE
 from churn.errors import Refusal
-from churn.outcomes.contacts import inverse_propensity_weights
-from churn.reading.matching import Directory
-from churn.reading.schema import ID, LINE
+from churn.hashing import keys_of
 from churn.settings import Campaign
 from tests.churn.campaign.bases import base_of, ids_for, keys_for, listing_of
 from tests.churn.timelines import timeline
@@ -29,7 +29,7 @@ def file_of(ids, contacted=None):
 def recorded(tmp_path):
     def recorded(listed, given, ids):
         rows = "id,gone\n" + "".join(f"{each},no\n" for each in ids)
-        customers = Directory(timeline(tmp_path, {"2026-01": rows}).extract)
+        customers = CustomerIndex(timeline(tmp_path, {"2026-01": rows}).extract)
         return record(listed, given, identify(given, customers), "calls.csv")
 
     return recorded

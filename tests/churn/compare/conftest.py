@@ -1,7 +1,7 @@
 import pytest
 
+from benchmarks.snapshots import DEFAULTS, snapshot_of
 from churn.compare.cases import cases_of
-from churn.notebook import DEFAULTS, snapshot_of
 from tests.churn.compare.customers import customers
 
 

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from churn.chance import mix
 from churn.compare.cases import deal
 from churn.errors import UsageError
+from churn.hashing import mix
 from tests.churn.compare.customers import customers
 
 

@@ -11,12 +11,12 @@ from scipy.optimize import check_grad
 
 from benchmarks.logits import logit_figures
 from benchmarks.network import penalised
-from churn.chance import keys_of
 from churn.compare.dependence import correlations, dependence
 from churn.compare.formulas import FORMULAS, formula
 from churn.compare.learners import quietly
 from churn.compare.methods import METHODS
 from churn.compare.regression import regress
+from churn.hashing import keys_of
 from tests.churn.compare.customers import AWKWARD, RARE, customers
 
 CALL = """import csv, json, sys

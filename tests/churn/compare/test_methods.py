@@ -8,7 +8,6 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
 
-from churn.campaign.money import Economics
 from churn.compare import words
 from churn.compare.contest import Contest
 from churn.compare.encoders import LeaveOneOut, TargetMean, WeightOfEvidence
@@ -18,6 +17,7 @@ from churn.compare.network import GrowingNetwork
 from churn.compare.search import Search
 from churn.compare.stack import EqualWidthGroups
 from churn.compare.validation import cross_validate
+from churn.economics import Economics
 from churn.errors import ChurnError, UsageError
 from churn.settings import Campaign
 from tests.churn.compare.customers import customers

@@ -4,10 +4,10 @@ from scipy.stats import ttest_rel
 from sklearn import metrics
 from statsmodels.stats.contingency_tables import mcnemar
 
-from churn.campaign.money import Economics
 from churn.compare.methods import Method
 from churn.compare.results import gap, intervals, rank
 from churn.compare.validation import Predictions
+from churn.economics import Economics
 from churn.settings import Campaign
 
 ECONOMICS = Economics.assumed(Campaign())

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from churn.chance import fold_of, mix
+from churn.hashing import fold_of, mix
 from churn.model.examples import Examples
 
 
@@ -16,7 +16,7 @@ def examples_of(inputs, log_odds, seed=0, categories=()):
         left=np.random.default_rng([seed, 1]).random(rows) < expit(log_odds),
         keys=mix(np.arange(rows, dtype=np.uint64)),
         weight=np.ones(rows),
-        stands_for=np.ones(rows),
+        ip_weight=np.ones(rows),
     )
 
 

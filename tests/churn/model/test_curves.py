@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn.metrics import log_loss
 
-from churn.forest.forest import Forest
 from churn.model.curves import fit_curves
+from churn.model.kernel.forest import Forest
 from churn.model.steps import Steps, model_text
 from tests.churn.model.made_up import examples_of, noise
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from churn.chance import FOLDS, fold_of
+from churn.hashing import FOLDS, fold_of
 from churn.model.fitting import cross_fit, fit, plain_fit
 from churn.model.recipe import Recipe, Trial
 from churn.model.sampling import sample_of
@@ -50,10 +50,10 @@ def test_thinning_the_common_outcome_leaves_risks_true(base):
 
 def test_calibration_counts_a_control_as_those_that_it_stands_for():
     examples, _ = company(3_000)
-    examples = replace(examples, stands_for=np.where(examples.left, 3.0, 1.0))
+    examples = replace(examples, ip_weight=np.where(examples.left, 3.0, 1.0))
     risks = expit(scores(fit(RECIPE, examples), examples))
-    expected = np.average(examples.left, weights=examples.stands_for)
-    assert np.average(risks, weights=examples.stands_for) == pytest.approx(expected, abs=0.001)
+    expected = np.average(examples.left, weights=examples.ip_weight)
+    assert np.average(risks, weights=examples.ip_weight) == pytest.approx(expected, abs=0.001)
 
 
 def test_recent_rows_outweigh_old_ones():

@@ -6,16 +6,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from churn.campaign.money import Economics
 from churn.campaign.records import Accuracy, CurvePoint, Effect, LedgerEntry, Plan, Terms
-from churn.evidence.heldout import Heldout
-from churn.evidence.insights import MonthSample, find_insights
-from churn.evidence.metrics import evaluate
-from churn.evidence.promotion import judge
+from churn.evaluation.heldout import Heldout
+from churn.evaluation.insights import MonthSample, find_insights
+from churn.evaluation.metrics import evaluate
+from churn.evaluation.promotion import judge
 from churn.model.recipe import Recipe, Trial
 from churn.record import Interval
 from churn.settings import Campaign, Outcome
-from churn.summary import DataCard, MlflowRun, ModelCard, Summary
+from churn.summary import Challenger, DataCard, MlflowRun, ModelCard, Summary
 
 MARKUP = "<img src=x onerror=alert(1)> & $a^$"
 SIZE = 6000
@@ -56,7 +55,7 @@ def customers(seed):
 
 def plan_of(risk, value, terms):
     """The plan of contacting everyone who pays."""
-    economics = Economics.of(terms, value.mean())
+    economics = terms.economics(value.mean())
     order = np.argsort(-economics.worth(risk, value))
     risk, value = risk[order], value[order]
     worth = economics.worth(risk, value)
@@ -165,11 +164,10 @@ def month(kind="out_of_time", signal=True, learnt=True):
             build="ab",
             version="5" if verdict.promoted else "4",
             month="2026-01" if verdict.promoted else "2025-12",
-            promoted=verdict.promoted,
-            verdict=verdict,
             columns=tuple(values),
             excluded={"Exit reason": "It is filled in only for leavers."},
         ),
+        challenger=Challenger(build="ab", verdict=verdict, promoted=verdict.promoted),
         campaign=plan,
         sent=False,
         ledger=LEDGER if learnt else (),

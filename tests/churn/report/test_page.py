@@ -4,9 +4,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from churn.evidence.heldout import Heldout
-from churn.evidence.metrics import evaluate
-from churn.evidence.records import Insights
+from churn.evaluation.heldout import Heldout
+from churn.evaluation.metrics import evaluate
+from churn.evaluation.records import Insights
 from churn.model.recipe import Recipe
 from churn.report.page import render
 from tests.churn.report.company import month

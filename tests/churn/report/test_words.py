@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from churn.report.formats import figure, number
+from churn.formats import figure, number
 from churn.report.promises import defaults_in_force, last_promise, save_rate_evidence
 from churn.report.words import decision, description
 from tests.churn.report.company import EFFECT, LEARNT, LEDGER, month
@@ -42,9 +42,10 @@ def test_a_useless_model_is_announced_with_the_one_that_scored(write):
 
 def test_a_rollback_is_announced_once_and_other_warnings_follow():
     summary = month()[0]
-    model = summary.model.model_copy(update={"promoted": False, "withdrawn": True})
-    warnings = (model.setback(summary.month), "An extract was refused.")
-    text = said(summary.model_copy(update={"model": model, "warnings": warnings}))
+    withdrawn = summary.challenger.model_copy(update={"promoted": False, "withdrawn": True})
+    summary = summary.model_copy(update={"challenger": withdrawn})
+    warnings = (summary.promotion_warning, "An extract was refused.")
+    text = said(summary.model_copy(update={"warnings": warnings}))
     assert text.count("rolled back") == 1
     assert text.endswith("An extract was refused.")
 

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from churn.chance import keys_of
 from churn.errors import UsageError
+from churn.hashing import keys_of
 from churn.simulation.company import Company, truth, write_month, write_months
 
 

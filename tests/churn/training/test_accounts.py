@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.snapshots import snapshot_of
 from churn.buckets import EVERYONE, on_threads
 from churn.compare.cases import cases_of
-from churn.evidence.metrics import auc
+from churn.data.reading.schema import ID
+from churn.evaluation.metrics import auc
 from churn.model.boosting import Table
 from churn.model.calibration import probability
 from churn.model.sampling import sample_of
-from churn.notebook import snapshot_of
-from churn.reading.schema import ID
 from churn.scoring.registered import RegisteredModel
 from churn.settings import Columns, Settings
 from churn.training.rows import gather
@@ -54,9 +54,9 @@ def test_no_person_is_on_both_sides_of_a_fold(file):
 
 def test_every_score_comes_from_the_fold_that_left_the_person_out(file):
     with snapshot_of(file, settings_with("owner")) as line:
-        model, _, evidence = train(line, settings_with("owner"))
+        model, _, holdout = train(line, settings_with("owner"))
         panel = model.panel(line, line.month, EVERYONE, [ID])
-    heldout = evidence.heldout
+    heldout = holdout.heldout
     assert 0.6 < auc(heldout.left, heldout.probability) < 0.8  # The truth is about 0.74.
     assert len(set(heldout.keys)) == PEOPLE
     published = probability(model.log_odds(panel, np.zeros(len(panel), bool)))

@@ -5,18 +5,18 @@ import pytest
 from scipy.special import expit
 from upath import UPath
 
+from benchmarks.snapshots import score_snapshot
 from churn.buckets import EVERYONE
-from churn.chance import fold_of, keys_of, locate
+from churn.data.outcomes.timeline import Timeline
+from churn.data.reading.discovery import discover
+from churn.data.reading.ingest import ingest
+from churn.data.reading.schema import schema_of
+from churn.hashing import fold_of, keys_of, locate
 from churn.model.calibration import intercept_for, probability, slope_for
 from churn.model.examples import Examples
-from churn.notebook import score_snapshot
-from churn.outcomes.timeline import Timeline
-from churn.reading.discovery import discover
-from churn.reading.ingest import ingest
-from churn.reading.schema import schema_of
 from churn.settings import Settings
 from churn.simulation import company as simulation
-from churn.training.recalibration import latest, unflattered
+from churn.training.recalibration import latest, optimism_correction
 from churn.training.training import train
 from tests.churn.timelines import timeline
 
@@ -92,7 +92,9 @@ def test_calibration_sees_through_a_model_that_flatters_its_own_rows():
     left, ones = random.random(len(keys)) < expit(truth), np.ones(len(keys))
     flattered = truth + 0.2 * (left - expit(truth))
     examples = Examples({}, frozenset(), frozenset(), left, keys, ones, ones)
-    found = unflattered(flattered, [np.where(fold_of(keys) == 0, truth, flattered)], examples)
+    found = optimism_correction(
+        flattered, [np.where(fold_of(keys) == 0, truth, flattered)], examples
+    )
     assert slope_for(flattered, left, ones) > 1.1
     assert found.slope == pytest.approx(1, abs=0.03)
     level = intercept_for(found.slope * flattered, left, ones) + found.shift

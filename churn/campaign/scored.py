@@ -1,0 +1,55 @@
+"""A month's stored risks beside its extract, as a campaign reads them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from upath import UPath
+
+from churn.buckets import Bucket
+from churn.data.features.panel import load_panel
+from churn.data.outcomes.timeline import Timeline
+from churn.months import Month
+from churn.parquet import load_table
+from churn.scoring.risks import REASONS, risks_file
+from churn.scoring.words import reason_words
+
+
+@dataclass(frozen=True)
+class ScoredBase:
+    timeline: Timeline
+    folder: UPath
+    """Where `score_all` stored the risks."""
+    buckets: Sequence[Bucket]
+    history: tuple[str, ...]
+    """The columns whose earlier values the model read."""
+    history_months: int
+    carry: tuple[str, ...]
+
+    @property
+    def month(self) -> Month:
+        return self.timeline.month
+
+    @property
+    def account(self) -> str | None:
+        return self.timeline.schema.account
+
+    def risks(self, bucket: Bucket) -> pa.Table:
+        return load_table(risks_file(self.folder, bucket))
+
+    def columns(self, bucket: Bucket, names: Sequence[str]) -> pa.Table:
+        return self.timeline.extract.read(list(dict.fromkeys(names)), bucket)
+
+    def details(self, bucket: Bucket, rows: NDArray[np.intp]) -> pa.Table:
+        reasons = self.risks(bucket).select(REASONS).take(rows)
+        named = {name for column in reasons.columns for name in pc.unique(column).to_pylist()}
+        shown = [name for name in self.timeline.schema.types if name in named]
+        history = [name for name in shown if name in self.history]
+        columns = list(dict.fromkeys([*shown, *self.carry]))
+        months = self.history_months
+        panel = load_panel(self.timeline, self.month, bucket, columns, history, months).take(rows)
+        why = {f"why_{i + 1}": reason_words(panel, reasons[name]) for i, name in enumerate(REASONS)}
+        return pa.table(why | {name: panel.now[name].cast(pa.string()) for name in self.carry})

@@ -1,0 +1,83 @@
+"""What a month's list is planned on: the economics as measured, and who may not be contacted."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+from upath import UPath
+
+from churn.buckets import ParallelMap
+from churn.campaign.effect import blend
+from churn.campaign.optouts import opted_out
+from churn.campaign.records import Effect, OptOutCount, Terms
+from churn.data.outcomes.timeline import Timeline
+from churn.data.reading.accounts import PERSON
+from churn.data.reading.matching import CustomerIndex
+from churn.errors import Finding, Refusal
+from churn.hashing import Keys
+from churn.months import ordinal
+from churn.parquet import load_table
+from churn.settings import Campaign, Settings
+
+
+def terms_of(
+    timeline: Timeline,
+    settings: Settings,
+    campaign: Campaign,
+    evidence: Effect | None,
+    snapshot: bool,
+) -> Terms:
+    def column(name: str | None) -> str | None:
+        if not name:
+            return None
+        found = timeline.schema.column(name)
+        if not timeline.extract.profile.columns[found].filled:
+            finding = Finding(
+                check="column_empty",
+                column=found,
+                expected="values, since the campaign's settings name it",
+                found="none",
+                remedy="Export it again, or take it out of [columns] in churn.toml.",
+            )
+            raise Refusal(timeline.extract.profile.file, [finding])
+        return found
+
+    save_rate, weight = blend(campaign, evidence)
+    return Terms(
+        settings=campaign,
+        save_rate=save_rate,
+        evidence=evidence,
+        evidence_weight=weight,
+        value_column=column(settings.columns.value),
+        revenue_column=column(settings.columns.monthly_revenue),
+        eligible_column=column(settings.columns.eligible),
+        segment_column=column(settings.columns.segment),
+        horizon=timeline.outcome.horizon,
+        snapshot=snapshot,
+    )
+
+
+def suppressed_people(
+    timeline: Timeline, campaign: Campaign, opt_outs: Sequence[UPath], pmap: ParallelMap
+) -> tuple[dict[str, Keys], tuple[OptOutCount, ...]]:
+    """The sorted keys of the people who may not be listed, by reason; and what opt-outs matched."""
+    customers = CustomerIndex(timeline.extract, timeline.schema.account, pmap)
+    asked, counts = opted_out(opt_outs, customers, timeline.schema, campaign.allow_unknown_opt_outs)
+    return {"do_not_contact": asked, "cooldown": _resting(timeline, campaign, customers)}, counts
+
+
+def _resting(timeline: Timeline, campaign: Campaign, customers: CustomerIndex) -> Keys:
+    """Those on a recent list, under whatever spelling or subscription they now have."""
+    rest = max(campaign.cooldown_months, timeline.outcome.horizon - 1)
+    recent = [
+        load_table(record)
+        for month, record in timeline.sent.items()
+        if ordinal(timeline.month) - ordinal(month) <= rest
+    ]
+    ids = pa.chunked_array([c for each in recent for c in each["customer_id"].chunks], pa.string())
+    people = [
+        customers.match(ids).preferring_exact().pairs[PERSON],
+        customers.by_digits(ids).pairs[PERSON],
+    ]
+    people += [each[PERSON] for each in recent if PERSON in each.column_names]
+    return np.unique(np.concatenate(people))

@@ -1,0 +1,82 @@
+"""Customers who seem to be missing, and are only there under another spelling of their id."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from churn.buckets import split
+from churn.data.contract.columns import numbers_of
+from churn.data.reading.extract import Extract
+from churn.data.reading.limits import EXAMPLES
+from churn.data.reading.schema import ID, LINE
+from churn.errors import Finding
+from churn.hashing import KEY, Keys, locate
+from churn.ids import digit_keys, is_number, loose_keys, rounded
+
+_BY_DIGITS = 3
+"""Fewer ids that match only by their digits may do so by chance."""
+
+
+def respelt_ids(before: Extract, now: Extract, column: str) -> Finding | None:
+    """Looks at every customer, as the two spellings of an id fall in different samples."""
+    missing = pa.concat_tables(_only_in(before, now))[ID]
+    arrived = pa.concat_tables(_only_in(now, before)).sort_by(LINE)
+    cut = arrived.filter(rounded(arrived[ID]))
+    if len(cut) and (was := _nearest_number(missing, cut[ID][0].as_py())):
+        return _finding(column, "ids rounded by a spreadsheet", was, cut)
+    old, new = loose_keys(missing), loose_keys(arrived[ID])
+    found = np.isin(new, old)
+    chance = _twins_of_stayers(before, now, np.sort(new)) * len(old) if found.any() else 0
+    if found.sum() <= chance + 4 * math.sqrt(chance):
+        # A number that has lost or gained its letters: C00123 and 123.
+        numeric = is_number(missing), is_number(arrived[ID])
+        if all(each.all() for each in numeric) or not any(each.any() for each in numeric):
+            return None
+        old, new = digit_keys(missing) ^ numeric[0], digit_keys(arrived[ID]) ^ ~numeric[1]
+        if (found := np.isin(new, old)).sum() < _BY_DIGITS:
+            return None
+    was = missing[int(np.argmax(old == new[found][0]))]
+    return _finding(column, f"{found.sum():,} spelt another way", str(was), arrived.filter(found))
+
+
+def _only_in(one: Extract, other: Extract, shared: bool = False) -> Iterator[pa.Table]:
+    """A bucket at a time, the rows of `one` whose key `other` lacks or, with `shared`, has."""
+    for bucket in split(max(one.profile.buckets, other.profile.buckets)):
+        table = one.read([ID, LINE], bucket)
+        places = locate(table[KEY].to_numpy(), other.read([], bucket)[KEY].to_numpy())
+        yield table.filter((places >= 0) == shared)
+
+
+def _twins_of_stayers(before: Extract, now: Extract, arrived: Keys) -> float:
+    """The share of the customers who stayed whose id a newcomer has in another spelling.
+
+    Where `007` and `7` are two customers, as many of those who left have such a twin by chance.
+    """
+    twins = stayers = 0
+    for table in _only_in(before, now, shared=True):
+        twins += int((locate(loose_keys(table[ID]), arrived) >= 0).sum())
+        stayers += len(table)
+    return twins / max(stayers, 1)
+
+
+def _nearest_number(missing: pa.ChunkedArray, number: str) -> str | None:
+    """The missing id, of those that are written out in digits, that is nearest to it."""
+    ids = missing.filter(pc.ascii_is_decimal(missing))
+    distances = np.abs(numbers_of(ids) - float(number.replace(",", ".")))
+    return str(ids[distances.argmin()]) if len(ids) else None
+
+
+def _finding(column: str, what: str, was: str, rows: pa.Table) -> Finding:
+    return Finding(
+        check="ids_changed",
+        column=column,
+        expected="ids spelt as in the extract before",
+        found=f"{what}: '{was}' is now '{rows[ID][0]}'",
+        remedy="Export the ids as before, and do not save the file from a spreadsheet. "
+        "Once accepted, no customer is followed from earlier months into this one.",
+        lines=tuple(sorted(rows[LINE][:EXAMPLES].to_pylist())),
+        acceptable=True,
+    )

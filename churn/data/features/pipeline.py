@@ -1,0 +1,165 @@
+"""The one way from typed columns to a model's inputs, for training, scoring and what-ifs."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from churn.arrays import Values
+from churn.data.features.panel import Panel
+from churn.data.reading.schema import Type
+from churn.months import Month, last_day
+from churn.record import Record
+from churn.spelling import category_key, name_key
+
+Form = Literal["level", "change", "growth", "habit"]
+
+FEWEST_IN_CATEGORY = 10
+"""A rarer category counts as blank: it teaches nothing, and could point to a person."""
+MOST_CATEGORIES = 1000
+_HISTORY: dict[Type, tuple[Form, ...]] = {
+    "number": ("change", "growth", "habit"),
+    "category": ("change",),
+    "date": ("change",),
+}
+
+
+class Pipeline(Record):
+    """Each column gives its level and, with history, how that has moved.
+
+    | Form   | Number                                    | Category       | Date                   |
+    | level  | itself                                    | its code       | age at the month's end |
+    | change | less its last known value                 | 1 if it changed | days that it moved    |
+    | growth | relative to its last known value          |                |                        |
+    | habit  | relative to its mean in the recent months |                |                        |
+    """
+
+    types: dict[str, Type]
+    categories: dict[str, dict[str, str]]
+    """For each column, the spelling of each `category_key`, in the order of their codes."""
+    history_months: int
+
+    @cached_property
+    def features(self) -> dict[str, tuple[str, Form]]:
+        """The column and form behind each input's name."""
+        named: dict[str, tuple[str, Form]] = {}
+        for column, kind in self.types.items():
+            named[name_key(column)] = (column, "level")
+            for form in _HISTORY[kind] if self.history_months else ():
+                # No name_key holds a space, so these names are never a column's.
+                named[f"{name_key(column)} {form}"] = (column, form)
+        return named
+
+    def named(self, kind: Type) -> frozenset[str]:
+        """The inputs that are the levels of columns of one kind."""
+        return frozenset(name_key(column) for column, each in self.types.items() if each == kind)
+
+    def sources(self, names: Iterable[str]) -> tuple[list[str], list[str]]:
+        """The columns that those inputs need of the month itself, and of earlier months."""
+        needed = {self.features[name] for name in names}
+        now = {column for column, _ in needed}
+        before = {column for column, form in needed if form != "level"}
+        return [c for c in self.types if c in now], [c for c in self.types if c in before]
+
+    def inputs(self, panel: Panel, names: Collection[str]) -> dict[str, Values]:
+        forms: dict[str, dict[Form, str]] = {}
+        for name in names:
+            column, form = self.features[name]
+            forms.setdefault(column, {})[form] = name
+        inputs: dict[str, Values] = {}
+        for column, wanted in forms.items():
+            now = self._numbers(panel.now, column)
+            values = {"level": self._level(now, column, panel.month)}
+            if wanted.keys() - {"level"}:
+                values |= self._moves(now, panel, column)
+            with np.errstate(over="ignore"):
+                inputs |= {name: values[form].astype(np.float32) for form, name in wanted.items()}
+        return inputs
+
+    def readable(self, panel: Panel, columns: Sequence[str]) -> pd.DataFrame:
+        """The columns' levels for people: categories by name, and dates as ages in days."""
+        frame: dict[str, object] = {}
+        for column in columns:
+            values = self._level(self._numbers(panel.now, column), column, panel.month)
+            frame[column] = values
+            if self.types[column] == "category":
+                names = pd.Index(list(self.categories[column].values()), dtype="str")
+                frame[column] = pd.Categorical.from_codes(
+                    np.nan_to_num(values, nan=-1).astype(int), names
+                )
+        readable = pd.DataFrame(frame, index=pd.RangeIndex(len(panel)))
+        readable.attrs["dates"] = [column for column in columns if self.types[column] == "date"]
+        return readable
+
+    def _numbers(self, table: pa.Table, column: str) -> NDArray[np.float64]:
+        values = table[column].combine_chunks()
+        if self.types[column] == "category":
+            codes = {key: code for code, key in enumerate(self.categories[column])}
+            known = [codes.get(category_key(each), np.nan) for each in values.dictionary.tolist()]
+            return np.array([*known, np.nan]).take(np.asarray(values.indices.fill_null(-1), int))
+        if self.types[column] == "date":
+            values = values.cast(pa.int32())
+        return np.asarray(values.to_numpy(zero_copy_only=False), np.float64)
+
+    def _level(self, values: NDArray[np.float64], column: str, month: Month) -> NDArray[np.float64]:
+        if self.types[column] != "date":
+            return values
+        return np.datetime64(last_day(month)).astype(np.float64) - values
+
+    def _moves(
+        self, now: NDArray[np.float64], panel: Panel, column: str
+    ) -> dict[str, NDArray[np.float64]]:
+        last, total, count = np.full(len(now), np.nan), np.zeros(len(now)), np.zeros(len(now))
+        for table, positions in zip(panel.earlier, panel.positions, strict=True):
+            then = np.append(self._numbers(table, column), np.nan)[positions]
+            known = then == then
+            np.copyto(last, then, where=count == 0)
+            np.add(total, then, out=total, where=known)
+            count += known
+        if self.types[column] == "category":
+            return {"change": np.abs(np.sign(now - last))}
+        with np.errstate(invalid="ignore"):
+            habit = total / count
+        return {
+            "change": now - last,
+            "growth": _relative(now, last),
+            "habit": _relative(now, habit),
+        }
+
+
+def _relative(now: NDArray[np.float64], then: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Ordered as now ÷ then is, but within ±1 and defined at zero."""
+    # Rounded, or the mean of three equal values would look like a change.
+    return np.asarray((now - then) / (np.abs(now) + np.abs(then) + 1e-300)).round(9)
+
+
+def learn_pipeline(
+    tables: Sequence[pa.Table], types: dict[str, Type], history_months: int
+) -> Pipeline:
+    """A pipeline that knows the categories which are common in any one of the months."""
+    categories = {
+        column: _common([table[column].combine_chunks() for table in tables])
+        for column, kind in types.items()
+        if kind == "category"
+    }
+    return Pipeline(types=types, categories=categories, history_months=history_months)
+
+
+def _common(months: Sequence[pa.Array]) -> dict[str, str]:
+    most: Counter[str] = Counter()
+    spellings: dict[str, str] = {}
+    for column in months:
+        counted, counts = pc.value_counts(column.drop_null()), Counter[str]()
+        pairs = zip(counted.field("counts").tolist(), counted.field("values").tolist(), strict=True)
+        for count, text in sorted(pairs):
+            counts[category_key(text)] += count
+            spellings[category_key(text)] = text
+        most |= counts
+    ranked = sorted(most, key=lambda key: (-most[key], key))[:MOST_CATEGORIES]
+    return {key: spellings[key] for key in sorted(ranked) if most[key] >= FEWEST_IN_CATEGORY}

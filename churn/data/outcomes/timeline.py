@@ -1,0 +1,99 @@
+"""All that was known at the end of one month."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+from upath import UPath
+
+from churn.data.conversions import Conversion
+from churn.data.reading.extract import Extract
+from churn.data.reading.schema import Schema
+from churn.errors import Finding
+from churn.months import Month, shift
+from churn.settings import Outcome, Training
+
+MONTH = "#month"
+"""In the table of cancellations: the `ordinal` of the month in which the customer cancelled."""
+
+
+@dataclass(frozen=True)
+class Cancellations:
+    table: UPath
+    """Each customer's first cancellation, by `KEY` and `MONTH`, sorted by key."""
+    months: Mapping[Month, tuple[int, str]]
+    """The months that the files cover: how many cancelled in each, and a digest of all so far."""
+    matched: Mapping[Month, int] = field(default_factory=dict)
+    """How many of each month's are customers in the extracts around it."""
+
+    def through(self, month: Month) -> "Cancellations":
+        return replace(self, months={m: each for m, each in self.months.items() if m <= month})
+
+
+@dataclass(frozen=True)
+class SuspectOutcomes:
+    """A month's future flags, cancellations or absences that failed a check."""
+
+    month: Month
+    due: Month
+    """The first month that would have used them."""
+    file: str
+    content: str
+    findings: tuple[Finding, ...]
+    """Why the month in which they fall due is refused. Absences have none, and stop no month."""
+
+
+@dataclass(frozen=True)
+class Timeline:
+    month: Month
+    schema: Schema
+    outcome: Outcome
+    extracts: Mapping[Month, Extract]
+    """The good extracts up to `month`, oldest first."""
+    linked: frozenset[Month] = frozenset()
+    """The months whose ids carry over from the extract before."""
+    conversions: Mapping[Month, tuple[Conversion, ...]] = field(default_factory=dict)
+    """Accepted changes of units and codes, by the month in which they came."""
+    cancellations: Cancellations | None = None
+    sent: Mapping[Month, UPath] = field(default_factory=dict)
+    """The record of each earlier list that went out."""
+    suspect: tuple[SuspectOutcomes, ...] = ()
+
+    @property
+    def extract(self) -> Extract:
+        return self.extracts[self.month]
+
+    @property
+    def snapshot(self) -> bool:
+        return self.outcome.source == "flag" and not self.linked
+
+    @property
+    def suspect_months(self) -> set[Month]:
+        return {each.month for each in self.suspect}
+
+    def within(self, training: Training) -> "Timeline":
+        """Without what is too old for this month's model to read."""
+        reach = self.outcome.horizon + training.window_months - 1 + training.history_months
+        first = shift(self.month, -reach)
+        return replace(
+            self,
+            extracts={month: each for month, each in self.extracts.items() if month >= first},
+            conversions={month: each for month, each in self.conversions.items() if month > first},
+        )
+
+    def same_ids(self, month: Month) -> list[Month]:
+        """The months before it, newest first, in which an id meant the same customer."""
+        return same_ids(month, self.extracts, self.linked)
+
+    def labelled(self, month: Month) -> bool:
+        """A label that is filled in for leavers alone would read as everyone leaving."""
+        labels = self.extracts[month].profile.labels if month in self.extracts else {}
+        return bool(labels.keys() - self.schema.churned)
+
+
+def same_ids(month: Month, months: Collection[Month], linked: Collection[Month]) -> list[Month]:
+    chain = [month] if month in months else []
+    for earlier in sorted((each for each in months if each < month), reverse=True):
+        if not chain or chain[-1] not in linked:
+            break
+        chain.append(earlier)
+    return chain[1:]

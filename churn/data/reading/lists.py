@@ -1,0 +1,237 @@
+"""Small side files: whom not to contact, who was contacted, and who has cancelled."""
+
+import re
+from itertools import groupby
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from upath import UPath
+
+from churn.buckets import on_threads
+from churn.data.reading import names
+from churn.data.reading.cells import as_labels, as_text, whole
+from churn.data.reading.limits import EXAMPLES, refusal
+from churn.data.reading.optouts import is_opt_out_file
+from churn.data.reading.parts import DATA_SUFFIXES, may_be_data
+from churn.data.reading.pieces import is_note
+from churn.data.reading.rows import ambiguities, type_alone
+from churn.data.reading.schema import ID, LINE, Schema
+from churn.data.reading.sources import Source
+from churn.errors import Finding, Refusal
+from churn.hashing import KEY
+from churn.ids import rounded
+from churn.settings import Reading
+from churn.spelling import name_key
+
+ACCOUNT = "#account"
+LIST_ID = "list_id"
+_CONTACTED = r"^(was|is)?contacted(yn|yesno|flag)?$"
+_ABOUT_CONTACT = r"contacted|called|reached|status|outcome|result"
+_NO_IDS = pa.schema({ID: pa.string(), LINE: pa.int64()})
+
+
+def is_data_file(path: UPath) -> bool:
+    if not may_be_data(path.name) or is_opt_out_file(path.name):
+        return False
+    return bool(re.search(DATA_SUFFIXES, path.name)) or path.is_dir()
+
+
+def read_opt_outs(source: UPath, schema: Schema) -> pa.Table:
+    """`ID`, `ACCOUNT` and `LINE` of every row on every sheet. A bare id is taken for both."""
+    tables = [_NO_IDS.append(pa.field(ACCOUNT, pa.string())).empty_table()]
+    for sheet in _sheets(source, schema, Reading(), every_row=True):
+        own, account, general = (
+            _column(sheet, schema, name) for name in (schema.id, schema.account, "customer_id")
+        )
+        if sheet.num_columns == 2 and not account:  # With `LINE`.
+            own = account = sheet.column_names[0]
+        elif not own:
+            # `customer_id` is the account in some companies, and the id in our own lists.
+            own, account = general, account or general
+        if not (own or account):
+            raise _no_id_column(source, schema)
+        if general and general not in (own, account) and own:
+            unmatchable = pc.and_(sheet[general].is_valid(), sheet[own].is_null())
+            if not schema.account and (lines := _lines(sheet, unmatchable)):
+                remedy = "Fill it in, or set columns.account to the extract's column of customers."
+                said = "an id in every row", f"only '{general}'", remedy
+                raise refusal("blank_id", *said, lines, column=own, file=source.name)
+            account = account or general
+        ids = {ID: own, ACCOUNT: account if schema.account else None}
+        cells = {role: _ids(source, sheet, name) for role, name in ids.items()}
+        tables.append(pa.table({ID: cells[ID], LINE: sheet[LINE], ACCOUNT: cells[ACCOUNT]}))
+    table = pa.concat_tables(tables)
+    return table.filter(pc.or_(table[ID].is_valid(), table[ACCOUNT].is_valid()))
+
+
+def read_contacts(source: UPath, schema: Schema, accept: bool = False) -> pa.Table:
+    """`ID` and `LINE` in the file's order, and `contacted` and `LIST_ID` where it has them."""
+    tables = [_NO_IDS.empty_table()]
+    for sheet in _sheets(source, schema, Reading(), every_row=False):
+        column = _id_column(source, sheet, schema)
+        sheet = sheet.filter(sheet[column].is_valid())
+        cells = {ID: _ids(source, sheet, column), LINE: sheet[LINE]}
+        if name := _column(sheet, schema, LIST_ID):
+            cells[LIST_ID] = sheet[name]
+        if flags := [name for name in sheet.column_names if names.suggests(name, _CONTACTED)]:
+            flags = [name for name in flags if not name.endswith("(extract)")]
+        if flags:
+            cells["contacted"] = _yes_or_no(source, sheet, flags[0])
+        elif not accept:
+            _check_for_answers(source, sheet.drop_columns([column, LINE]), schema)
+        tables.append(pa.table(cells))
+    return pa.concat_tables(tables, promote_options="default")
+
+
+def read_cancellations(source: UPath, schema: Schema) -> pa.Table:
+    """`KEY`, `ID`, `date` and `LINE`, in the file's order."""
+    columns = {KEY: pa.uint64(), ID: pa.string(), "date": pa.date32(), LINE: pa.int64()}
+    sheets = _sheets(source, schema, schema.reading, every_row=True)
+    named = [each for each in sheets if _named_id(each, schema)]
+    found = [_cancellations(source, each, schema) for each in named or sheets if len(each)]
+    return pa.concat_tables([pa.schema(columns).empty_table(), *found])
+
+
+def _cancellations(source: UPath, sheet: pa.Table, workspace_schema: Schema) -> pa.Table:
+    ids = _id_column(source, sheet, workspace_schema)
+    dates = _date_column(source, sheet.drop_columns([ids, LINE]).column_names)
+    undated = sheet.filter(sheet[dates].is_null())[-EXAMPLES:].to_pylist()
+    notes = [row.pop(LINE) for row in undated if is_note([row[n] for n in row if n != LINE])]
+    sheet = sheet.filter(pc.invert(pc.is_in(sheet[LINE], pa.array(notes, pa.int64()))))
+    schema = Schema(
+        id=ids,
+        label=None,
+        churned=(),
+        types={dates: "date"},
+        features=(),
+        reading=workspace_schema.reading,
+        exact_ids=workspace_schema.exact_ids,
+    )
+    typed, clues = type_alone(sheet, schema)
+    if findings := ambiguities(clues, schema):
+        raise Refusal(source.name, findings)
+    for role, name, cells in (("id", ids, typed[ID]), ("date", dates, typed[dates])):
+        if lines := _lines(sheet, cells.is_null()):
+            remedy = "Fill it in, or drop the row."
+            said = f"the {role} in every row", "none that can be read", remedy
+            raise refusal(f"blank_{role}", *said, lines, column=name, file=source.name)
+    cells = [typed[KEY], _ids(source, sheet, ids), typed[dates], typed[LINE]]
+    return pa.table(cells, [KEY, ID, "date", LINE])
+
+
+def _sheets(source: UPath, schema: Schema, reading: Reading, every_row: bool) -> list[pa.Table]:
+    """A table of text for each header in the file, with `LINE` last."""
+    blocks = [
+        pa.table(
+            {name: as_text(whole(raw[name])) for name in raw.drop_columns(LINE).column_names}
+            | {LINE: pc.add(raw[LINE], before)}
+        )
+        for raw, before in Source(source, reading, every_row=every_row).scan(_itself, on_threads)
+        if raw.num_columns > 1
+    ]
+    alike = groupby(blocks, lambda block: block.column_names)
+    return [_with_first_id(pa.concat_tables(each), schema) for _, each in alike]
+
+
+def _itself(tag: str, raw: pa.Table) -> pa.Table:
+    return raw
+
+
+def _with_first_id(sheet: pa.Table, schema: Schema) -> pa.Table:
+    """The first line of a bare list may be a customer. In doubt it is: none may be lost."""
+    header = sheet.column_names[0]
+    if sheet.num_columns > 2 or _named_id(sheet, schema) or _column(sheet, schema, schema.account):
+        return sheet
+    if name_key(header) in ("id", "ids") or names.suggests(header, names.CUSTOMER_ID):
+        return sheet
+    telling = r"[\d@]"
+    others = pc.all(pc.match_substring_regex(sheet[header], telling)).as_py()
+    if others and not re.search(telling, header):
+        return sheet
+    return pa.concat_tables([pa.table({header: [header], LINE: [1]}, schema=sheet.schema), sheet])
+
+
+def _column(sheet: pa.Table, schema: Schema, name: str | None) -> str | None:
+    return schema.find(sheet.column_names).get(name_key(name)) if name else None
+
+
+def _named_id(sheet: pa.Table, schema: Schema) -> str | None:
+    return _column(sheet, schema, schema.id) or _column(sheet, schema, "customer_id")
+
+
+def _id_column(source: UPath, sheet: pa.Table, schema: Schema) -> str:
+    if name := _named_id(sheet, schema):
+        return name
+    if sheet.num_columns == 2:
+        return str(sheet.column_names[0])
+    raise _no_id_column(source, schema)
+
+
+def _no_id_column(source: UPath, schema: Schema) -> Refusal:
+    remedy = "Give the column of ids that name in the first row of every sheet."
+    column = schema.id or "customer_id"
+    return refusal("id_missing", "a column of ids", "none", remedy, column=column, file=source.name)
+
+
+def _ids(source: UPath, sheet: pa.Table, column: str | None) -> pa.ChunkedArray:
+    if column is None:
+        return pa.chunked_array([pa.nulls(len(sheet), pa.string())])
+    if lines := _lines(sheet, pa.array(rounded(sheet[column]))):
+        said = "ids with all their digits", "numbers such as 8.9E+18, rounded by a spreadsheet"
+        remedy = "Export the file again, with the ids as text."
+        raise refusal("rounded_ids", *said, remedy, lines, file=source.name)
+    return sheet[column]
+
+
+def _answers(cells: pa.ChunkedArray) -> tuple[pa.Array, pa.Array]:
+    """Which cells say yes, and which no."""
+    answers = as_labels(whole(cells)).cast(pa.string())
+    return pc.equal(answers, "yes"), pc.equal(answers, "no")
+
+
+def _yes_or_no(source: UPath, sheet: pa.Table, column: str) -> pa.Array:
+    yes, no = _answers(sheet[column])
+    if lines := _lines(sheet, pc.invert(pc.or_(yes, no))):
+        said = "yes or no", "something else", "Write yes or no for each customer."
+        raise refusal("not_yes_or_no", *said, lines, column=column, file=source.name)
+    return yes
+
+
+def _check_for_answers(source: UPath, sheet: pa.Table, schema: Schema) -> None:
+    """A column that the callers added may say, in their own words, who was not reached."""
+    known = {name_key(name) for name in (*schema.types, *schema.unused)}
+    for name in sheet.column_names:
+        cells = sheet[name]
+        if name_key(name.removesuffix(" (extract)")) in known or cells.null_count == len(cells):
+            continue
+        yes, no = (pc.sum(each).as_py() or 0 for each in _answers(cells))
+        ticks = pc.all(pc.is_in(pc.utf8_lower(cells.drop_null()), pa.array(["x", "✓", "✔"])))
+        answered = yes + no > (len(cells) - cells.null_count) / 2 or ticks.as_py()
+        if yes < len(cells) and (answered or names.suggests(name, _ABOUT_CONTACT)):
+            finding = Finding(
+                check="unknown_answers",
+                column=name,
+                expected="who was reached in a column called 'contacted'",
+                found="another column that may say so",
+                remedy="Rename it, and fill it with yes or no. If everyone in the file was "
+                "contacted, remove it or add --accept.",
+            )
+            raise Refusal(source.name, [finding])
+
+
+def _date_column(source: UPath, columns: list[str]) -> str:
+    for pattern in (
+        "^date$",
+        rf"^(?=.*({names.ABOUT_LEAVING}|end))(?=.*({names.DATE}|(on|at)$))",
+        names.DATE,
+        "",
+    ):
+        found = [name for name in columns if names.suggests(name, pattern)]
+        if len(found) == 1:
+            return found[0]
+    said = "one column with the day of leaving", "none or several", "Call that column 'date'."
+    raise refusal("date_missing", *said, column="date", file=source.name)
+
+
+def _lines(table: pa.Table, marked: pa.Array) -> tuple[int, ...]:
+    return tuple(table[LINE].filter(marked)[:EXAMPLES].to_pylist())

@@ -1,0 +1,150 @@
+"""From raw rows to typed ones: the one way for files, frames and what-if values."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from churn.data.reading.ambiguity import Clues, settle
+from churn.data.reading.cells import as_categories, as_labels, as_text, row_hashes, whole
+from churn.data.reading.dates import YEAR_FIRST, as_dates, as_months, first_of_month, with_years
+from churn.data.reading.names import year_among
+from churn.data.reading.numbers import as_numbers
+from churn.data.reading.schema import ID, LABEL, LEFT, LINE, Schema
+from churn.errors import Finding
+from churn.hashing import KEY, keys_of
+from churn.ids import id_keys
+from churn.spelling import name_key
+
+MONTH = "#month"
+"""date32: a day of the row's month, where one file holds many."""
+
+_PARSERS = {"number": as_numbers, "date": as_dates}
+_SETTINGS = {
+    "number": ("decimal", (".", ",")),
+    "date": ("dates", ("day_first", "month_first")),
+}
+
+
+class Typed(NamedTuple):
+    table: pa.Table
+    clues: dict[str, Clues]
+    """For each column of numbers or dates."""
+
+
+def type_rows(raw: pa.Table, schema: Schema, conventions: Mapping[str, int]) -> Typed:
+    """A column that the rows lack is blank. Without ids, `ID` is left to the caller."""
+    present = schema.find(raw.column_names)
+    lines = whole(raw[LINE])
+    clues = {}
+
+    def cells(name: str | None) -> pa.Array:
+        found = present.get(name_key(name)) if name else None
+        return whole(raw[found]) if found else pa.nulls(len(raw), pa.string())
+
+    def typed(name: str, kind: str) -> pa.Array:
+        if kind not in _PARSERS:
+            return (as_text if kind == "text" else as_categories)(cells(name))
+        values, clues[name] = _PARSERS[kind](cells(name), conventions.get(name, 0), lines)
+        return values
+
+    def months(name: str) -> pa.Array:
+        year = year_among(raw.column_names)
+        spelt = with_years(cells(name), whole(raw[year])) if year else cells(name)
+        values, clues[name] = as_months(spelt, conventions.get(name, 0), lines)
+        return values
+
+    labels = as_labels(cells(schema.label))
+    left = pc.is_in(labels.dictionary, pa.array(schema.churned, pa.string())).take(labels.indices)
+    table = pa.table(
+        {ID: as_text(cells(schema.id)), LINE: lines, LABEL: labels, LEFT: left}
+        | {name: typed(name, kind) for name, kind in schema.types.items()}
+        | ({MONTH: months(schema.month)} if schema.month else {})
+    )
+    has_id = schema.id is not None and name_key(schema.id) in present
+    hashed = keys_of if schema.exact_ids else id_keys
+    keys = hashed(table[ID]) if has_id else row_hashes(table, schema.features)
+    return Typed(table.add_column(0, KEY, pa.array(keys)), clues)
+
+
+def numbered(table: pa.Table, rows: np.ndarray) -> pa.Table:
+    """With the rows' numbers as their ids."""
+    return table.set_column(table.schema.get_field_index(ID), ID, pa.array(rows).cast(pa.string()))
+
+
+def _kind(schema: Schema, name: str) -> str:
+    return "date" if name == schema.month else schema.types[name]
+
+
+def conventions_of(clues: Mapping[str, Clues], schema: Schema) -> dict[str, int]:
+    """The convention of each column for which the cells or the settings tell one."""
+    conventions: dict[str, int] = {}
+    for kind, (setting, choices) in _SETTINGS.items():
+        chosen = getattr(schema.reading, setting)
+        columns = {
+            name: replace(each, shown=each.shown or first_of_month(each))
+            for name, each in clues.items()
+            if _kind(schema, name) == kind
+        }
+        conventions |= settle(columns, choices.index(chosen) if chosen else None)
+    return conventions
+
+
+def conventions_used(clues: Mapping[str, Clues], schema: Schema) -> dict[str, int]:
+    """What other rows need in order to be read as these were."""
+    year_first = {name: YEAR_FIRST for name, each in clues.items() if each.year_first}
+    return conventions_of(clues, schema) | year_first
+
+
+def misread(
+    clues: Mapping[str, Clues], used: Mapping[str, int], settled: Mapping[str, int]
+) -> bool:
+    """Whether some doubtful cell was read by another convention than the settled one."""
+    return any(
+        each.doubtful and used.get(name, 0) != settled.get(name, 0) for name, each in clues.items()
+    )
+
+
+def ambiguities(clues: Mapping[str, Clues], schema: Schema) -> list[Finding]:
+    settled = conventions_of(clues, schema)
+    findings = []
+    for name, each in clues.items():
+        if each.doubtful and name not in settled:
+            kind = _kind(schema, name)
+            setting, choices = _SETTINGS[kind]
+            finding = Finding(
+                check=f"ambiguous_{kind}",
+                column=name,
+                expected=f"{kind}s that read in one way only",
+                found=f"'{each.doubtful}', which reads in two",
+                remedy=f'Set reading.{setting} to "{choices[0]}" or "{choices[1]}".',
+                lines=each.doubtful_lines,
+            )
+            findings.append(finding)
+    return findings
+
+
+def junk(clues: Mapping[str, Clues], schema: Schema) -> list[Finding]:
+    return [
+        Finding(
+            check=f"not_{_kind(schema, name)}s",
+            column=name,
+            expected=f"{_kind(schema, name)}s",
+            found=f"something else in {each.junk:,} of {each.junk + each.filled:,} cells",
+            remedy="Correct the export, change its kind in columns.kinds, or add it to "
+            "columns.ignore.",
+            lines=each.junk_lines,
+        )
+        for name, each in clues.items()
+        if each.too_much_junk
+    ]
+
+
+def type_alone(raw: pa.Table, schema: Schema) -> Typed:
+    """Types rows that are all there is to learn their conventions from."""
+    typed = type_rows(raw, schema, {})
+    settled = conventions_of(typed.clues, schema)
+    return type_rows(raw, schema, settled) if misread(typed.clues, {}, settled) else typed

@@ -1,0 +1,68 @@
+"""The decile table: held-out customers in ten groups by risk, and what contacting each earns."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from churn.arrays import Floats
+from churn.economics import Economics
+from churn.evaluation.heldout import Heldout
+
+
+def decile_table(heldout: Heldout, economics: Economics) -> pd.DataFrame:
+    """One row a decile, riskiest first. Profit follows from who really left, at one value for all.
+
+    Counts are rounded to whole customers first, so that every other column can be recomputed.
+    """
+    rows = heldout.ranked
+    # Rows that not even the hash tells apart are shared out evenly, so their order plays no part.
+    differs = (np.diff(rows.probability) != 0) | (rows.keys[1:] != rows.keys[:-1])
+    ends = np.r_[True, differs, True]
+
+    def running(values: Floats) -> Floats:
+        return np.r_[0, np.cumsum(values)][ends]  # type: ignore[no-any-return]
+
+    size = running(rows.ip_weight)
+    cuts = np.ceil(np.arange(11) * round(size[-1]) / 10)
+    left = np.interp(cuts, size, running(rows.ip_weight * rows.left))
+    risk = np.interp(cuts, size, running(rows.ip_weight * rows.probability))
+    customers = np.diff(cuts)
+    churners = np.diff(np.floor(left + 0.5))
+    rate = churners / customers.clip(min=1)
+    all_churners = max(churners.sum(), 1)
+    base_rate = churners.sum() / cuts[-1]
+    profit = customers * economics.worth(rate)
+    table = {
+        "decile": np.arange(1, 11),
+        "customers": customers.astype(int),
+        "churners": churners.astype(int),
+        "churn_rate": rate,
+        "predicted_rate": np.diff(risk) / customers.clip(min=1),
+        "lift": rate * cuts[-1] / all_churners,
+        "cumulative_customers": cuts[1:].astype(int),
+        "cumulative_share": churners.cumsum() / all_churners,
+        "profit": profit,
+        "cumulative_profit": profit.cumsum(),
+        "random_profit": cuts[1:] * economics.worth(base_rate),
+    }
+    return pd.DataFrame(table).round(6)
+
+
+class Picks(NamedTuple):
+    customers: float
+    expected: float
+    earned: float
+
+
+def picks(heldout: Heldout, economics: Economics) -> Picks:
+    """Contacting just those above the break-even risk, as a list does, wherever deciles end."""
+    worth = economics.worth(heldout.probability.astype(float))
+    weight = heldout.ip_weight * (worth > 0)
+    earned = economics.worth(heldout.left.astype(float))
+    return Picks(float(weight.sum()), float(weight @ worth), float(weight @ earned))
+
+
+def best_depth(table: pd.DataFrame) -> int:
+    """The number of deciles that earns most: 0 where every depth loses."""
+    return int(np.argmax(np.r_[0, table["cumulative_profit"]]))

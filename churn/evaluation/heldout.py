@@ -1,0 +1,37 @@
+"""Probabilities for rows whose outcomes the model never saw."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from churn.arrays import Floats, Mask
+from churn.hashing import Keys, draw
+
+
+@dataclass(frozen=True)
+class Heldout:
+    probability: Floats
+    left: Mask
+    ip_weight: Floats
+    """How many customers a row counts as: over 1 for a control who stands in for targets."""
+    keys: Keys
+    """A person's rows share a key, so that intervals and bootstraps count them as one draw."""
+
+    def __len__(self) -> int:
+        return len(self.left)
+
+    @property
+    def churn_rate(self) -> float:
+        return float(np.average(self.left, weights=self.ip_weight))
+
+    @cached_property
+    def ranked(self) -> "Heldout":
+        """The same rows, riskiest first, with ties in the order of a hash."""
+        order = np.lexsort((draw(self.keys, "tie"), -self.probability))
+        return Heldout(
+            self.probability[order].astype(float),
+            self.left[order].astype(bool),
+            self.ip_weight[order].astype(float),
+            self.keys[order],
+        )

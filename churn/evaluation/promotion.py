@@ -1,0 +1,86 @@
+"""Whether a new model may become champion."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from churn.arrays import Floats
+from churn.economics import Economics
+from churn.evaluation.deciles import picks
+from churn.evaluation.heldout import Heldout
+from churn.evaluation.metrics import log_loss, losses
+from churn.evaluation.records import ModelResult, Verdict
+from churn.hashing import draw
+
+NEW, CHAMPION = "New model", "Standing champion"
+BASE_RATE, PLAIN = "Same risk for everyone", "Untuned model"
+
+RESAMPLES = 1000
+# People are resampled in hashed blocks: as valid as one by one, and as quick at any size.
+BLOCKS = 1000
+ROUNDING = 1e-7
+
+
+def judge(
+    heldout: Heldout,
+    base_rate: float,
+    plain: Floats,
+    champion: Floats | None,
+    economics: Economics,
+) -> Verdict:
+    """Promotes unless the new model is shown to be worse than the base rate or than `plain`.
+
+    `plain` and `champion` are probabilities for the same rows. The champion has no vote.
+    """
+    models = {
+        NEW: heldout.probability,
+        BASE_RATE: np.full(len(heldout), base_rate),
+        PLAIN: plain,
+    } | ({} if champion is None else {CHAMPION: champion})
+    for name, probability in models.items():
+        if len(probability) != len(heldout) or not ((probability >= 0) & (probability <= 1)).all():
+            raise ValueError(f"{name}: every held-out row needs a probability from 0 to 1.")
+    if not len(heldout) or not np.isfinite(heldout.ip_weight).all():
+        raise ValueError("A verdict needs held-out rows, each with a finite weight.")
+
+    standings = {name: _standing(name, each, heldout, economics) for name, each in models.items()}
+    lost_to = [name for name in (BASE_RATE, PLAIN) if _shown_worse(heldout, models[name])]
+    return Verdict(
+        promoted=not lost_to,
+        sentence=_sentence(standings, lost_to),
+        worse_than_base_rate=BASE_RATE in lost_to,
+        standings=tuple(standings.values()),
+        customers=round(heldout.ip_weight.sum()),
+    )
+
+
+def _standing(name: str, probability: Floats, rows: Heldout, economics: Economics) -> ModelResult:
+    return ModelResult(
+        name=name,
+        log_loss=log_loss(rows.left, probability, rows.ip_weight),
+        profit=picks(replace(rows, probability=probability), economics).earned,
+    )
+
+
+def _shown_worse(rows: Heldout, rival: Floats) -> bool:
+    """Whether the whole 95% interval of a paired bootstrap of log loss favours the rival."""
+    excess = losses(rows.left, rows.probability) - losses(rows.left, rival) - ROUNDING
+    block = (draw(rows.keys, "bootstrap") * BLOCKS).astype(np.intp)
+    sums = np.bincount(block, excess * rows.ip_weight)[np.bincount(block) > 0]
+    resampled = np.random.default_rng(0).choice(sums, (RESAMPLES, len(sums))).sum(axis=1)
+    return bool(np.quantile(resampled, 0.025) > 0)
+
+
+def _sentence(standings: dict[str, ModelResult], lost_to: list[str]) -> str:
+    loss = {name: standing.log_loss for name, standing in standings.items()}
+    rivals = {BASE_RATE: "giving everyone the same risk", PLAIN: "an untuned model"}
+    named = {name: f"{words} ({loss[name]:.4f})" for name, words in rivals.items()}
+    subject = f"on unseen customers its predictions (log loss {loss[NEW]:.4f}) were"
+    if lost_to:
+        winners = " and ".join(named[name] for name in lost_to)
+        return f"The new model was not promoted: {subject} clearly worse than {winners}."
+    beaten = [named[name] for name in rivals if loss[NEW] < loss[name] - 1e-4]
+    matched = [each for each in named.values() if each not in beaten]
+    results = [f"better than {' and '.join(beaten)}"] if beaten else []
+    results += [f"not clearly worse than {' or '.join(matched)}"] if matched else []
+    return f"The new model was promoted: {subject} {', and '.join(results)}."

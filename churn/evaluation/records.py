@@ -1,0 +1,90 @@
+"""The evidence about a model, in aggregate. Light to import."""
+
+from typing import Literal
+
+from churn.months import Month
+from churn.record import Interval, Record
+
+EvaluationKind = Literal["out_of_time", "cross_validated", "snapshot"]
+
+SMALLEST = 20
+"""The fewest customers in a group that is shown under a value from their own data."""
+
+
+class Evaluation(Record):
+    kind: EvaluationKind
+    months: tuple[Month, ...]
+    """The months that the held-out rows are from."""
+    customers: int
+    """Held-out rows, with a control counted for all those it stands in for."""
+    churn_rate: float
+    found_signal: bool
+    """Whether the model tells leavers from stayers better than chance could."""
+    auc: float
+    auc_range: Interval
+    log_loss: float
+    brier: float
+    accuracy: float
+    f1: float
+    kappa: float
+    mcc: float
+    top_decile_lift: float
+    empc: float
+    profit: float
+    """Of a campaign to the held-out customers, at the best number of deciles."""
+
+
+class ModelResult(Record):
+    """One model's result on the rows that a verdict rests on."""
+
+    name: str
+    log_loss: float
+    profit: float
+    """Of contacting those for whom the model says that it pays."""
+
+
+class Verdict(Record):
+    promoted: bool
+    sentence: str
+    worse_than_base_rate: bool = False
+    standings: tuple[ModelResult, ...] = ()
+    customers: int = 0
+    """Those whom the standings rest on, who may be only some of the held-out customers."""
+
+
+class Drift(Record):
+    column: str
+    distance: float
+    """The population stability index, less what sampling noise alone would give."""
+    reliance: float
+    """The column's share of the model's mean absolute contributions; 1 for the scores."""
+    flagged: bool
+    sentence: str
+
+
+class Group(Record):
+    """Held-out customers who share a category, or a range of a number."""
+
+    name: str
+    customers: int
+    churn: Interval
+    predicted: float
+    odds: float | None = None
+    """The factor by which this value alone moves the model's odds, among this month's customers."""
+
+
+class ChurnByGroup(Record):
+    column: str
+    groups: tuple[Group, ...]
+
+
+class Insights(Record):
+    """Why customers leave, and what has moved."""
+
+    importance: dict[str, float]
+    """Each column's share of the mean absolute contributions, largest first."""
+    drift: tuple[Drift, ...]
+    """The scores, then the columns by reliance. Empty in a first month."""
+    breakdowns: tuple[ChurnByGroup, ...] = ()
+    """Of the most important columns."""
+    segments: ChurnByGroup | None = None

@@ -1,1 +1,0 @@
-"""What was promised, what was sent, and what came true."""

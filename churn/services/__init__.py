@@ -1,0 +1,1 @@
+"""The steps of a month, and the answers to commands: policy over the store and the layers below."""

@@ -1,0 +1,65 @@
+"""From a file to its outcomes, as a run in that workspace would know them."""
+
+from dataclasses import replace
+
+from upath import UPath
+
+from churn.data.contract.changes import AcceptedExtract, compare_months
+from churn.data.outcomes.known import too_few
+from churn.data.outcomes.sources import knows, source_of
+from churn.data.outcomes.timeline import Timeline
+from churn.errors import Refusal, UsageError
+from churn.months import Month, shift
+from churn.services.history import review, timeline_of
+from churn.store.catalog import Catalog
+
+
+def outcomes_in(catalog: Catalog, file: UPath, month: Month) -> tuple[Timeline, list[str]]:
+    """With warnings. `month` is for a file that holds only one, and is none of the workspace's."""
+    digest = catalog.digest(file)
+    if own := [m for m, paths in catalog.files.items() if digest in map(catalog.digest, paths)]:
+        timeline, warnings = _with_history(catalog, max(own))
+        if catalog.schema.month or any(knows(timeline, each) for each in timeline.extracts):
+            return timeline, warnings
+    return _alone(catalog, file, month), []
+
+
+def _alone(catalog: Catalog, file: UPath, month: Month) -> Timeline:
+    schema, outcome = catalog.schema, catalog.workspace.settings.outcome
+    if not schema.label:
+        raise UsageError(
+            f"With outcome.source = '{outcome.source}', one month's extract does not say who left, "
+            f"so {file.name} has nothing to compare models on. Give the newest of several "
+            "extracts in incoming/, one file of many months with --set columns.month=COLUMN, or a "
+            "labelled file with --set outcome.source=flag --label COLUMN."
+        )
+    extract = catalog.extract(month, file)
+    labels = extract.profile.labels
+    leavers = sum(labels.get(label, 0) for label in schema.churned)
+    if findings := too_few(schema.label, leavers, sum(labels.values())):
+        remedy = "Give an extract whose label is filled in, or check --label and --churned."
+        raise Refusal(file.name, [each.model_copy(update={"remedy": remedy}) for each in findings])
+    timeline = Timeline(month, schema, outcome, {month: extract})
+    if source_of(outcome).labels_later:
+        # Seen from when its label was known. It stands in for that month, whose outcomes are not.
+        later = shift(month, outcome.horizon)
+        timeline = replace(timeline, month=later, extracts={month: extract, later: extract})
+    return timeline
+
+
+def _with_history(catalog: Catalog, through: Month) -> tuple[Timeline, list[str]]:
+    """What runs have decided stands. Other months are checked here, and nothing is recorded."""
+    settings, refused = catalog.workspace.settings, []
+    good: list[AcceptedExtract] = []
+    for month in [each for each in catalog.files if each <= through]:
+        seen = review(catalog, month, good)
+        stands, faulty = seen.good, bool(seen.refusal)
+        if stands and not (seen.settled or faulty):
+            found = compare_months(stands.extract, month, good, catalog.schema, settings.outcome)
+            faulty = bool(found.findings)
+            stands = None if faulty else replace(stands, changes=found)
+        good += [stands] if stands else []
+        refused += [month] if faulty else []
+    timeline = timeline_of(catalog, good[-1].month if good else through, good)
+    warnings = [f"The extract for {m} is left out, as a run would refuse it." for m in refused]
+    return timeline.within(settings.training), warnings

@@ -1,0 +1,56 @@
+"""What a month's scores depend on, as named digests. A month is stale when one of them differs."""
+
+from collections.abc import Collection, Mapping
+
+from churn.data.outcomes.sources import source_of
+from churn.data.outcomes.timeline import Timeline
+from churn.months import Month, shift
+from churn.record import digest_of
+from churn.services.history import features_digest
+from churn.services.promotion import champion_for
+from churn.settings import Settings
+from churn.spelling import name_key
+from churn.summary import ModelCard, ModelChoice
+
+Fingerprint = dict[str, str]
+CHAMPION = "the champion"
+_EXTRACT = "the extract of "
+
+
+def fingerprint(timeline: Timeline, settings: Settings) -> Fingerprint:
+    """Only what could be known at the month's end, and the settings that affect the model."""
+    timeline = timeline.within(settings.training)
+    schema, outcome = timeline.schema, timeline.outcome
+    features = {name: schema.types[name] for name in schema.features}
+    kept = sorted(map(name_key, settings.columns.keep))
+    columns = [schema.id, schema.label, sorted(schema.churned), features, kept]
+    columns += [schema.account] if schema.account else []
+    parts = {"the model's settings": digest_of(columns, outcome, settings.training)}
+    for month, extract in timeline.extracts.items():
+        due = source_of(outcome).flags_leavers or shift(month, outcome.horizon) <= timeline.month
+        parts[_EXTRACT + month] = digest_of(
+            features_digest(extract, schema),
+            extract.profile.label_digest if due else None,
+            timeline.conversions.get(month),
+        )
+    if timeline.cancellations:
+        parts["the cancellations"] = digest_of(timeline.cancellations.months)
+    if doubted := [
+        suspect.month for suspect in timeline.suspect if suspect.month >= min(timeline.extracts)
+    ]:
+        parts["the doubted outcomes"] = digest_of(doubted)
+    return parts | {f"the sent list of {month}": path.name for month, path in timeline.sent.items()}
+
+
+def champion_fingerprint(
+    choice: ModelChoice, champions: Mapping[Month, ModelCard], withdrawn: Collection[Month]
+) -> Fingerprint:
+    """A month that promoted no model of its own also depends on the champion before it."""
+    if choice.promoted and choice.month not in withdrawn:
+        return {}
+    champion = champion_for(champions, choice.month, training=choice.challenger is not None)
+    return {CHAMPION: champion.build if champion else "none"}
+
+
+def months_read(parts: Mapping[str, str]) -> list[Month]:
+    return [name.removeprefix(_EXTRACT) for name in parts if name.startswith(_EXTRACT)]

@@ -1,0 +1,81 @@
+"""What `churn init` finds in a file."""
+
+import re
+import tempfile
+
+from upath import UPath
+
+from churn.data.features.leaks import leaks_in
+from churn.data.outcomes.sources import source_of
+from churn.data.reading.ingest import ingest
+from churn.economics import Economics
+from churn.errors import UsageError
+from churn.months import month_in
+from churn.record import Record
+from churn.services.setup import Setup, set_up
+from churn.settings import Columns, Outcome
+from churn.store.catalog import data_files
+from churn.store.workspace import Workspace
+
+_SAMPLE = 100_000
+
+
+class Initialised(Record):
+    config: str
+    file: str
+    rows: int
+    columns: Columns
+    outcome: Outcome
+    churn_rate: float | None
+    break_even: float | None
+    excluded: dict[str, str]
+    sensitive: tuple[str, ...]
+
+
+def initialise(workspace: Workspace, file: UPath) -> Initialised:
+    """Writes `churn.toml`. Other months that lie beside the file tell how leaving shows."""
+    if workspace.config.exists():
+        raise UsageError(
+            f"{workspace.config} is already there. Edit it, or delete it to start anew."
+        )
+    files = _with_other_months(file)
+    setup = set_up(workspace, files)
+    settings, found = setup.workspace.settings, setup.found
+    excluded = setup.schema.unused | _leaks(setup, files[0])
+    setup.write_config()
+    return Initialised(
+        config=str(workspace.config),
+        file=files[0].name,
+        rows=found.rows,
+        columns=settings.columns,
+        outcome=settings.outcome,
+        churn_rate=found.leavers / found.labelled if found.labelled else None,
+        break_even=Economics.assumed(settings.campaign).break_even,
+        excluded=excluded,
+        sensitive=tuple(name for name in found.sensitive if name not in excluded),
+    )
+
+
+def _with_other_months(file: UPath) -> list[UPath]:
+    def pattern(path: UPath) -> str:
+        return re.sub(r"\d", "0", path.name)
+
+    if not month_in(file.name):
+        return [file]
+    alike = [each for each in data_files(file.parent) if pattern(each) == pattern(file)]
+    dated = {month: each for each in [*alike, file] if (month := month_in(each.name))}
+    return [dated[month] for month in sorted(dated)]
+
+
+def _leaks(setup: Setup, file: UPath) -> dict[str, str]:
+    """Each month's run looks again, on the rows that it learns from."""
+    settings, schema = setup.workspace.settings, setup.schema
+    if not setup.found.leavers:
+        return {}
+    with tempfile.TemporaryDirectory() as folder:
+        _, extract = min(ingest(file, schema, UPath(folder)).items())
+        leaks = leaks_in(
+            extract, schema, _SAMPLE, snapshot=source_of(settings.outcome).flags_leavers
+        )
+    kept = {schema.column(name) for name in settings.columns.keep}
+    return {name: reason for name, reason in leaks.items() if name not in kept}

@@ -1,0 +1,67 @@
+"""Writing a month's summary and report."""
+
+from dataclasses import dataclass
+
+from churn.data.outcomes.timeline import Timeline
+from churn.evaluation.deciles import decile_table
+from churn.evaluation.metrics import evaluate
+from churn.evaluation.records import Insights
+from churn.files import load, write_text
+from churn.report.page import render
+from churn.services.planning import Planned
+from churn.store.catalog import Catalog
+from churn.store.models import StoredModel
+from churn.store.published import SCORES
+from churn.store.publishing import Files, edited, file_digests, keep_edit
+from churn.store.scorings import Scoring, insights_file
+from churn.summary import MlflowRun, Summary
+
+
+@dataclass(frozen=True)
+class MonthReport:
+    summary: Summary
+    files: Files
+    """All that is to be published."""
+    charts: dict[str, bytes]
+
+
+def report_month(
+    catalog: Catalog, timeline: Timeline, scoring: Scoring, planned: Planned, run: MlflowRun
+) -> MonthReport:
+    workspace, month, economics = catalog.workspace, timeline.month, planned.plan.economics
+    stored = StoredModel(workspace, scoring.model.build)
+    training, heldout = stored.training, stored.holdout.heldout
+    if challenger := scoring.challenger:  # Its profits are restated on the list's own terms.
+        new = StoredModel(workspace, challenger.build)
+        verdict = new.holdout.verdict(new.training.base_rate, economics)
+        challenger = challenger.model_copy(update={"verdict": verdict})
+    insights = load(insights_file(workspace, scoring.build), Insights)
+    summary = Summary(
+        month=month,
+        model=scoring.model,
+        challenger=challenger,
+        customers=timeline.extract.profile.rows,
+        active=scoring.active,
+        outcome=timeline.outcome,
+        data=scoring.data,
+        evaluation=evaluate(heldout, training.kind, training.heldout_months, economics),
+        campaign=planned.plan,
+        sent=planned.sent,
+        ledger=planned.ledger,
+        mlflow=run,
+        seconds={},
+        cluster_workers=getattr(catalog.pmap, "workers", 0),
+        warnings=(*scoring.warnings, *(each.sentence for each in insights.drift if each.flagged)),
+        fingerprint=scoring.fingerprint,
+        proposal=planned.list_id,
+        scoring=scoring.build,
+    )
+    report, files = render(summary, heldout, insights, training.recipe), dict(planned.files)
+    deciles = decile_table(heldout, economics).round(4).to_csv(index=False)
+    for name, text in (("report.html", report.html), ("deciles.csv", deciles)):
+        files[name] = files[SCORES].with_name(name)
+        write_text(files[name], text)
+    # Now, so that the summary can say so. Publishing looks again, for edits made meanwhile.
+    kept = [keep_edit(workspace, month, name) for name in edited(workspace, month, files)]
+    done = {"files": file_digests(workspace, month, files), "warnings": (*summary.warnings, *kept)}
+    return MonthReport(summary.model_copy(update=done), files, report.charts)

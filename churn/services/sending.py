@@ -1,0 +1,92 @@
+"""Recording that a list went out, which freezes it."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from upath import UPath
+
+from churn.campaign.sent import all_contacted, identify, record
+from churn.data.outcomes.timeline import Timeline
+from churn.data.reading.limits import refusal
+from churn.data.reading.lists import LIST_ID, read_contacts
+from churn.data.reading.matching import CustomerIndex
+from churn.errors import Finding, Refusal, UsageError
+from churn.hashing import KEY, Keys
+from churn.months import Month
+from churn.store import log
+from churn.store.lists import list_ids, load_list, save_contacts
+from churn.store.published import SCORES, altered, summary_of
+from churn.store.scorings import Scoring
+from churn.store.workspace import Workspace
+
+_FEW = 10
+
+
+def record_sent(
+    workspace: Workspace, month: Month, file: UPath | None, accept: bool = False
+) -> log.Sent:
+    """Recording a month again replaces who was contacted. The earlier record is kept."""
+    summary, before = summary_of(workspace, month), log.sent_lists(workspace).get(month)
+    timeline = Scoring.load(workspace, summary.scoring).timeline(workspace)
+    if not timeline.schema.id:
+        raise UsageError("A list can be recorded only if customers have an id. Set columns.id.")
+    if not before and SCORES in altered(workspace, summary):
+        raise UsageError(f"{month} is only partly published. Run `churn backfill` first.")
+    name = (before or summary).proposal
+    if file:
+        name, table = _contacts_in(file, workspace, timeline, name, accept)
+    else:
+        table = all_contacted(load_list(workspace, month, name).table)
+    stored = save_contacts(workspace, month, table)
+    plan, contacted = load_list(workspace, month, name).plan, table["contacted"].to_numpy().sum()
+    entry = log.Sent(month=month, proposal=name, record=stored, plan=plan, contacted=contacted)
+    log.append(workspace, entry)
+    return entry
+
+
+def _contacts_in(
+    file: UPath, workspace: Workspace, timeline: Timeline, current: str, accept: bool
+) -> tuple[str, pa.Table]:
+    """Which of the month's lists the file is about, and that list with who was contacted."""
+    month, given = timeline.month, read_contacts(file, timeline.schema, accept)
+    found = identify(given, CustomerIndex(timeline.extract, timeline.schema.account))
+    names = list_ids(workspace, month)
+    stated = (
+        given[LIST_ID].drop_null().unique().to_pylist() if LIST_ID in given.column_names else []
+    )
+    if len(stated) > 1 or not {*stated} <= {*names}:
+        said = f"the id of one list of {month}", " and ".join(f"'{each}'" for each in stated[:3])
+        remedy = "Check the month and the workspace, and record one list."
+        raise refusal("not_the_list", *said, remedy, column=LIST_ID, file=file.name)
+    keys = found.pairs[KEY].to_numpy()
+    name = stated[0] if stated else _likeliest(workspace, month, names, current, keys)
+    listed = load_list(workspace, month, name).table
+    table = record(listed, given, found, file.name)
+    contacted, extras = table["contacted"].to_numpy().sum(), len(table) - len(listed)
+    if not accept and extras > max(contacted / 4, _FEW):
+        finding = Finding(
+            check="not_the_list",
+            expected=f"mostly customers from the list of {month}",
+            found=f"{extras:,} of the {contacted:,} contacted on no such list",
+            remedy="Check the file and the month.",
+            acceptable=True,
+        )
+        raise Refusal(file.name, [finding])
+    return name, table
+
+
+def _likeliest(
+    workspace: Workspace, month: Month, names: list[str], current: str, keys: Keys
+) -> str:
+    """The current list, unless the file is exactly an earlier one, or clearly more like it."""
+
+    def fit(name: str) -> tuple[bool, int, int]:
+        table = load_list(workspace, month, name).table
+        targets = table.filter(pc.equal(table["action"], "target"))[KEY].to_numpy()
+        shared = int(np.isin(targets, keys).sum())
+        return shared == len(targets) == len(np.unique(keys)), shared, -len(targets)
+
+    fits = {name: fit(name) for name in names}
+    best = max(names, key=fits.__getitem__)
+    (exact, shared, _), (exact_now, shared_now, _) = fits[best], fits[current]
+    return best if exact > exact_now or shared > shared_now + _FEW else current

@@ -1,0 +1,122 @@
+"""What `churn status` shows: each month's state, the champion, and promise against result."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from upath import UPath
+
+from churn.campaign.records import Accuracy, Effect
+from churn.errors import UsageError
+from churn.months import Month, shift
+from churn.record import Interval, Record
+from churn.services.history import checked_extracts, timeline_of
+from churn.services.ledger import Ledger, ledger
+from churn.services.optouts import late_opt_outs
+from churn.services.promotion import champions
+from churn.services.setup import NoExtract, set_up
+from churn.services.staleness import MonthState
+from churn.services.states import month_states
+from churn.store.catalog import Catalog, data_files
+from churn.store.intake import intake_months, intake_of
+from churn.store.log import withdrawn
+from churn.store.published import damaged_summaries, summaries
+from churn.store.workspace import Workspace
+
+
+class MonthStatus(MonthState):
+    model_version: str | None = None
+    targets: int | None = None
+    sent: bool | None = None
+    promised_profit: float | None = None
+    realised_profit: Interval | None = None
+    save_rate: Interval | None = None
+    accuracy: Accuracy | None = None
+    effect: Effect | None = None
+
+
+class Status(Record):
+    champion: str | None = None
+    months: tuple[MonthStatus, ...] = ()
+    pooled: Effect | None = None
+    """All the measured campaigns of the current offer."""
+    warnings: tuple[str, ...] = ()
+    built: tuple[Month, ...] | None = None
+    """What a backfill built."""
+    would_build: tuple[Month, ...] | None = None
+
+
+def status_of(catalog: Catalog, read_through: Month | None = None) -> Status:
+    published = summaries(catalog.workspace)
+    results = _ledger(catalog)
+    entries = {entry.month: entry for entry in results.entries}
+    months = []
+    for state in month_states(catalog, read_through):
+        known: dict[str, object] = {}
+        if entry := entries.get(state.month):
+            known = {name: value for name, value in entry if name != "month"}
+            known["model_version"] = published[state.month].model.version
+            if effect := entry.effect:
+                known |= {"realised_profit": effect.profit, "save_rate": effect.save_rate}
+        months.append(MonthStatus.model_validate(dict(state) | known))
+    models = champions(published.values(), withdrawn(catalog.workspace))
+    unsent = [each.month for each in results.entries if each.targets and not each.sent]
+    advice = (
+        f"Never recorded as sent: the list of {', '.join(unsent)}. If one went out, run "
+        "`churn sent MONTH`, or its offers will mislead the model."
+    )
+    damaged = (
+        f"reports/{month}/summary.json is damaged, so its spare copy is used. `churn backfill` "
+        "restores it."
+        for month in damaged_summaries(catalog.workspace)
+    )
+    opt_outs = late_opt_outs(catalog.workspace, published)
+    return Status(
+        champion=models[max(models)].version if models else None,
+        months=tuple(months),
+        pooled=results.pooled,
+        warnings=(*damaged, *opt_outs, *([advice] if unsent else [])),
+    )
+
+
+def _ledger(catalog: Catalog) -> Ledger:
+    """With the outcomes in every extract that has been checked."""
+    workspace = catalog.workspace
+    newest = max(intake_months(workspace), default="0001-01")
+    good = checked_extracts(catalog, newest)
+    # Labels and cancellations may already be in for the newest extract.
+    timeline = timeline_of(catalog, shift(newest, workspace.settings.outcome.horizon), good)
+    return ledger(workspace, timeline, summaries(workspace), workspace.settings.campaign.offer)
+
+
+def current(workspace: Workspace) -> Status:
+    if workspace.identity() is None and not data_files(workspace.incoming):
+        if not workspace.config.exists():
+            raise UsageError(
+                f"{workspace.folder} is no workspace. Start one with `churn run FILE`."
+            )
+        return Status()
+    try:
+        with reading(workspace) as catalog:
+            return status_of(catalog)
+    except NoExtract:
+        refusals = {
+            month: intake_of(workspace, month).refused for month in intake_months(workspace)
+        }
+        return Status(
+            months=tuple(
+                MonthStatus(month=month, state="refused", reason=refusal.reason)
+                for month, refusal in refusals.items()
+                if refusal
+            )
+        )
+
+
+@contextmanager
+def reading(workspace: Workspace) -> Iterator[Catalog]:
+    """Looking at a folder does not make it a workspace."""
+    setup = set_up(workspace)
+    with tempfile.TemporaryDirectory() as folder:
+        yield Catalog(
+            setup.workspace, setup.schema, cache=None if workspace.identity() else UPath(folder)
+        )

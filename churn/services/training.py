@@ -1,0 +1,103 @@
+"""Training a month's model, and choosing the one that scores."""
+
+from dataclasses import replace
+
+from churn.data.outcomes.timeline import Timeline
+from churn.economics import Economics
+from churn.errors import NothingToLearn, Refusal, UsageError
+from churn.record import digest_of
+from churn.services import promotion
+from churn.services.acceptance import record_acceptance, unaccepted
+from churn.services.champions import champions_in, required_champion
+from churn.services.fingerprint import fingerprint
+from churn.services.history import attempt_of, content_of
+from churn.services.validation import Validator, ValidMonth
+from churn.store.catalog import Catalog
+from churn.store.intake import Rejection, update_intake
+from churn.store.layout import new_build
+from churn.store.log import withdrawn
+from churn.store.models import StoredModel
+from churn.store.workspace import Workspace
+from churn.summary import Challenger, ModelCard, ModelChoice, Skipped
+from churn.training.plausibility import too_accurate
+from churn.training.reuse import unfit_for
+from churn.training.training import Progress, train
+
+
+def train_challenger(
+    catalog: Catalog, timeline: Timeline, progress: Progress | None = None
+) -> Challenger | Skipped:
+    """Stores the new model, and judges it on its held-out rows."""
+    workspace, settings, month = catalog.workspace, catalog.workspace.settings, timeline.month
+    champion, comparable = _fallback(workspace, timeline)
+    rival = StoredModel(workspace, champion.build).model if champion and comparable else None
+    try:
+        window = timeline.within(settings.training)
+        model, training, holdout = train(window, settings, rival, catalog.pmap, progress)
+    except NothingToLearn as nothing:
+        rejection = Rejection(cause=digest_of(fingerprint(timeline, settings)), reason=str(nothing))
+        update_intake(workspace, month, skipped=rejection)
+        return Skipped(month=month, reason=str(nothing))
+    build, rolled_back = new_build(month), month in withdrawn(workspace)
+    StoredModel(workspace, build).save(model, training, holdout)
+    verdict = holdout.verdict(training.base_rate, Economics.assumed(settings.campaign))
+    promoted = verdict.promoted and not rolled_back
+    return Challenger(build=build, verdict=verdict, promoted=promoted, withdrawn=rolled_back)
+
+
+def check_plausible(
+    validator: Validator, valid: ValidMonth, challenger: Challenger, accept: bool
+) -> ValidMonth:
+    """Refuses a snapshot that is predicted too well. Once accepted, that is only a warning."""
+    workspace, timeline, month = validator.workspace, valid.timeline, valid.timeline.month
+    stored = StoredModel(workspace, challenger.build)
+    finding = timeline.snapshot and too_accurate(stored.model, stored.holdout.heldout, timeline)
+    if not finding:
+        return valid
+    file, content = timeline.extract.profile.file, content_of(timeline.extract, timeline.schema)
+    if unaccepted(workspace, month, content, [finding]):
+        if not accept:
+            refusal = Refusal(file, [finding])
+            cause = attempt_of(validator.catalog, month, valid.earlier)
+            update_intake(workspace, month, refused=Rejection(cause=cause, reason=str(refusal)))
+            validator.report(month, refusal)
+            raise refusal
+        record_acceptance(workspace, month, file, content, [finding])
+    warning = f"The model is all but never wrong, which was accepted as real: {finding.found}."
+    return replace(valid, warnings=(warning, *valid.warnings))
+
+
+def choose_model(
+    workspace: Workspace, timeline: Timeline, challenger: Challenger, version: str
+) -> ModelChoice:
+    """`version` is the one under which the challenger is registered."""
+    training = StoredModel(workspace, challenger.build).training
+    new = ModelCard(
+        name=workspace.settings.tracking.name,
+        version=version,
+        month=timeline.month,
+        columns=training.columns,
+        excluded=training.excluded,
+        build=challenger.build,
+    )
+    return promotion.choose_model(new, challenger, *_fallback(workspace, timeline))
+
+
+def choose_champion(workspace: Workspace, timeline: Timeline) -> ModelChoice:
+    """For a month that is only scored."""
+    champion = required_champion(workspace, timeline.month)
+    stored = StoredModel(workspace, champion.build)
+    if reason := unfit_for(stored.model, stored.training, timeline):
+        raise UsageError(f"The champion cannot score {timeline.month}: {reason}. Use `churn run`.")
+    return ModelChoice(month=timeline.month, model=champion)
+
+
+def _fallback(workspace: Workspace, timeline: Timeline) -> tuple[ModelCard | None, bool]:
+    """The champion, if it can score the month, and whether its risks are comparable."""
+    champion = promotion.champion_for(champions_in(workspace), timeline.month, training=True)
+    if champion is None:
+        return None, False
+    stored = StoredModel(workspace, champion.build)
+    if unfit_for(stored.model, stored.training, timeline):
+        return None, False
+    return champion, (stored.training.kind == "snapshot") == timeline.snapshot

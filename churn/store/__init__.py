@@ -1,0 +1,1 @@
+"""What a workspace holds, and where. No other package knows its paths."""

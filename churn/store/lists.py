@@ -1,0 +1,45 @@
+"""Every list that was proposed, and who was contacted from those that went out."""
+
+import pyarrow as pa
+from upath import UPath
+
+from churn.campaign.planning import Listing
+from churn.campaign.records import Plan
+from churn.files import load, move, save
+from churn.months import Month
+from churn.parquet import load_table, save_table
+from churn.record import digest_of
+from churn.store.digests import content_digest
+from churn.store.layout import MONTH, named
+from churn.store.workspace import Workspace
+
+
+def save_list(workspace: Workspace, month: Month, listing: Listing) -> str:
+    """Gives its id. All are kept: one that went out may be replaced before it is recorded."""
+    folder, list_id = _folder(workspace, month), f"{month}-{listing.digest}"
+    save_table(folder / f"{list_id}.parquet", listing.table)
+    save(folder / f"{list_id}.json", listing.plan)
+    return list_id
+
+
+def load_list(workspace: Workspace, month: Month, list_id: str) -> Listing:
+    folder = _folder(workspace, month)
+    plan = load(folder / f"{list_id}.json", Plan)
+    return Listing(plan, load_table(folder / f"{list_id}.parquet"))
+
+
+def list_ids(workspace: Workspace, month: Month) -> list[str]:
+    return [path.stem for path in named(_folder(workspace, month), MONTH + r"-[0-9a-f]+\.json")]
+
+
+def save_contacts(workspace: Workspace, month: Month, table: pa.Table) -> str:
+    """Gives the file's name, which is a digest of its contents."""
+    draft = workspace.drafts / "sent.parquet"
+    save_table(draft, table)
+    name = f"{digest_of(content_digest(workspace, draft))}.parquet"
+    move(draft, workspace.sent(month) / name)
+    return name
+
+
+def _folder(workspace: Workspace, month: Month) -> UPath:
+    return workspace.state / "lists" / month

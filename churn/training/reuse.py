@@ -1,0 +1,28 @@
+"""Whether a model can score a later month."""
+
+from churn.data.outcomes.timeline import Timeline
+from churn.scoring.model import Model
+from churn.training.records import TrainingCard
+
+
+def unfit_for(model: Model, training: TrainingCard, timeline: Timeline) -> str | None:
+    """Why its scores of that month would mislead, if they would."""
+    schema = timeline.schema
+    if training.outcome != timeline.outcome:
+        return "it was trained for other [outcome] settings"
+    if (schema.label, schema.churned) != (
+        model.extract_schema.label,
+        model.extract_schema.churned,
+    ):
+        return "it was trained for another label"
+    changed = {
+        c.column for m, all_ in timeline.conversions.items() if m > model.month for c in all_
+    }
+    for column in model.columns:
+        if column not in schema.features or schema.types[column] != model.pipeline.types[column]:
+            return f"it reads '{column}', whose settings have changed"
+        if not timeline.extract.profile.columns[column].filled:
+            return f"it reads '{column}', which this extract lacks"
+        if column in changed:
+            return f"it reads '{column}', whose units or codes have changed"
+    return None

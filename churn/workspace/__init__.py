@@ -1,1 +1,0 @@
-"""What is stored between runs, and where."""

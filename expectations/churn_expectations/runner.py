@@ -1,0 +1,264 @@
+"""Runs expectations over a table in parts, to the verdict that the whole table would get."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from great_expectations import ExpectationSuite, get_context
+from great_expectations.core import ExpectationValidationResult
+from great_expectations.data_context.types.base import (
+    DataContextConfig,
+    InMemoryStoreBackendDefaults,
+)
+
+from churn.buckets import ParallelMap
+from churn.data.reading.limits import EXAMPLES
+from churn.data.reading.schema import LINE
+from churn.errors import UsageError
+from churn_expectations.suites import Entry, columns_of, expectation_of
+
+_OF_NAMES = (
+    "expect_column_to_exist",
+    "expect_table_columns_to_match_set",
+    "expect_table_column_count_to_equal",
+    "expect_table_column_count_to_be_between",
+)
+_OF_LENGTH = ("expect_table_row_count_to_equal", "expect_table_row_count_to_be_between")
+_OF_FILLED = "expect_column_proportion_of_non_null_values_to_be_between"
+_UNIQUE = ("column_values_to_be_unique", "compound_columns_to_be_unique")
+# These mark single rows, but by looking at the other rows, or at the column's type.
+_ACROSS_ROWS = (*_UNIQUE, "increasing", "decreasing", "outliers", "z_scores_to_be_less_than")
+_OF_TYPE = ("of_type", "in_type_list")
+_FIT_FOR_CATEGORICALS = ("values_to_be_in_set", "values_to_not_be_in_set", "be_null")
+_FIT_FOR_CODES = (*_UNIQUE, "be_null")
+_YES_OR_NO = {"result_format": "BOOLEAN_ONLY"}
+_IN_FULL = {"result_format": "SUMMARY", "partial_unexpected_count": EXAMPLES}
+_UNCHECKABLE = {
+    # Great Expectations would compare the table with itself, and pass.
+    "expect_table_row_count_to_equal_other_table": "there is no other table",
+    "expect_query_results_to_match_comparison": "there is no database",
+    "expect_table_columns_to_match_ordered_list": "the order of columns is not kept",
+}
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A table that can be read a part at a time."""
+
+    count: int
+    names: Sequence[str]
+    readable: Sequence[str]
+    """The columns whose values are kept."""
+    parts: Sequence[Any]
+    read: Callable[[Sequence[str], Any], pa.Table]
+    """Those columns of one part, and `LINE`. It must pickle."""
+    split_by: str | None = None
+    """A column whose equal values always share a part."""
+    filled: Mapping[str, int] = field(default_factory=dict)
+    """The cells that are not blank, for columns where that is known without reading."""
+
+
+@dataclass(frozen=True)
+class Checked:
+    passed: bool
+    unexpected: int | None = None
+    """The rows that break an expectation about rows, of those `considered`."""
+    considered: int = 0
+    lines: tuple[int, ...] = ()
+    observed: object = None
+    """The aggregate, for any other expectation."""
+
+    def found(self, quote: bool) -> str:
+        """In words. Values other than numbers are given only if they may be quoted."""
+        if self.unexpected is not None:
+            return f"{self.unexpected:,} of {self.considered:,} rows that fail it"
+        if isinstance(self.observed, int | float | np.number):
+            return f"{self.observed:,.10g}"
+        return str(self.observed)[:200] if quote and self.observed is not None else "other values"
+
+
+def judge(entries: Sequence[Entry], rows: Rows, file: str, pmap: ParallelMap) -> list[Checked]:
+    """A verdict for each expectation of the suite stored as `file`."""
+    for entry in entries:
+        if reason := _UNCHECKABLE.get(entry["type"]):
+            raise _broken(entry, file, reason)
+    verdicts: dict[int, Checked | None] = dict.fromkeys(range(len(entries)))
+    verdicts |= _from_counts(entries, rows, file)
+    unsettled = [place for place, verdict in verdicts.items() if verdict is None]
+    by_part = [place for place in unsettled if _adds_up(entries[place], rows)]
+    # Counting and placing the rows that fail doubles the cost, so it waits until some do.
+    for shape in (_YES_OR_NO, _IN_FULL):
+        if places := [place for place in by_part if verdicts[place] is None]:
+            work = partial(_validate, [entries[place] for place in places], rows, file, shape)
+            results = pmap(work, [[part] for part in rows.parts])
+            for place, shares in zip(places, zip(*results, strict=True), strict=True):
+                if shape is _IN_FULL:
+                    verdicts[place] = _merge(shares, entries[place]["kwargs"].get("mostly", 1))
+                elif all(share.passed for share in shares):
+                    verdicts[place] = Checked(True)
+    return [
+        verdicts[place] or _validate([entry], rows, file, _IN_FULL, rows.parts)[0]
+        for place, entry in enumerate(entries)
+    ]
+
+
+def _from_counts(entries: Sequence[Entry], rows: Rows, file: str) -> dict[int, Checked]:
+    """The verdicts that need no row to be read, by their places."""
+    plain = {at: each for at, each in enumerate(entries) if not each["kwargs"].get("row_condition")}
+    verdicts = {
+        place: _share_filled(entry, rows, file)
+        for place, entry in plain.items()
+        if entry["type"] == _OF_FILLED and entry["kwargs"]["column"] in rows.filled
+    }
+    # Frames without a cell stand in for the table: one has its names, and one its length.
+    for types, frame in (
+        (_OF_NAMES, pd.DataFrame(columns=list(rows.names))),
+        (_OF_LENGTH, pd.DataFrame(index=pd.RangeIndex(rows.count))),
+    ):
+        chosen = {place: entry for place, entry in plain.items() if entry["type"] in types}
+        for place, result in _results(frame, chosen, _IN_FULL).items():
+            verdicts[place] = _verdict(result, entries[place], (), file)
+    return verdicts
+
+
+def _share_filled(entry: Entry, rows: Rows, file: str) -> Checked:
+    """Great Expectations would have to read every column to count what reading has counted."""
+    terms = entry["kwargs"]
+    share = rows.filled[terms["column"]] / max(rows.count, 1)
+    low, high = terms.get("min_value", -1), terms.get("max_value", 2)
+    if not all(isinstance(bound, int | float) for bound in (low, high)):
+        raise _broken(entry, file, "its bounds are not numbers")
+    above = share > low if terms.get("strict_min") else share >= low
+    below = share < high if terms.get("strict_max") else share <= high
+    return Checked(above and below, observed=share)
+
+
+def _adds_up(entry: Entry, rows: Rows) -> bool:
+    """Whether the parts' counts of unexpected rows sum to the whole table's."""
+    if entry["type"].endswith(_UNIQUE) and rows.split_by in columns_of(entry):
+        return True
+    local = not entry["type"].endswith(_ACROSS_ROWS + _OF_TYPE)
+    # Only expectations about single rows take `mostly`.
+    return local and hasattr(expectation_of(entry), "mostly")
+
+
+def _merge(shares: Sequence[Checked], mostly: float) -> Checked:
+    unexpected = sum(share.unexpected or 0 for share in shares)
+    considered = sum(share.considered for share in shares)
+    lines = sorted(line for share in shares for line in share.lines)[:EXAMPLES]
+    passed = not unexpected or (considered - unexpected) / considered >= mostly
+    return Checked(passed, unexpected, considered, tuple(lines))
+
+
+def _validate(
+    entries: Sequence[Entry],
+    rows: Rows,
+    file: str,
+    shape: Mapping[str, object],
+    parts: Sequence[Any],
+) -> list[Checked]:
+    """Runs Great Expectations on those parts together, in the file's order."""
+    names = sorted({name for entry in entries for name in _reads(entry, rows)})
+    as_text, spelt = (
+        {
+            name
+            for entry in entries
+            for name in _reads(entry, rows)
+            if not entry["type"].endswith(fit) or name in _conditions_on(entry, rows)
+        }
+        for fit in (_FIT_FOR_CATEGORICALS, _FIT_FOR_CODES)
+    )
+    table = pa.concat_tables([rows.read(names, part) for part in parts]).sort_by(LINE)
+    frame = pd.DataFrame(
+        {name: _series(table[name], name in as_text, name in spelt) for name in names},
+        index=pd.RangeIndex(len(table)),
+        copy=False,
+    )
+    # A row condition copies its table several times over, so those get a narrow one.
+    groups: dict[tuple[str, ...], dict[int, Entry]] = defaultdict(dict)
+    for place, entry in enumerate(entries):
+        narrow = entry["kwargs"].get("row_condition") and sorted(set(_reads(entry, rows)))
+        groups[tuple(narrow or names)][place] = entry
+    by_place: dict[int, ExpectationValidationResult] = {}
+    for columns, group in groups.items():
+        by_place |= _results(frame[list(columns)], group, shape)
+    lines = table[LINE].to_numpy()
+    return [_verdict(by_place[place], entry, lines, file) for place, entry in enumerate(entries)]
+
+
+def _reads(entry: Entry, rows: Rows) -> list[str]:
+    return [*columns_of(entry), *_conditions_on(entry, rows)]
+
+
+def _conditions_on(entry: Entry, rows: Rows) -> list[str]:
+    condition = json.dumps(entry["kwargs"].get("row_condition") or "", ensure_ascii=False)
+    return [name for name in rows.readable if name in condition]
+
+
+def _series(column: pa.ChunkedArray, as_text: bool, spelt: bool) -> Any:
+    """A column in the type that Great Expectations compares with bounds written in JSON."""
+    if pa.types.is_string(column.type) and not spelt:
+        # It fingerprints every frame that it is given, which is slow for text.
+        return column.combine_chunks().dictionary_encode().indices.to_pandas()
+    if pa.types.is_date(column.type):
+        return column.to_pandas(types_mapper=pd.ArrowDtype)
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return column.cast(pa.float64()).to_pandas()
+    if pa.types.is_dictionary(column.type) and as_text:
+        return column.cast(pa.string()).to_pandas()
+    return column.to_pandas()
+
+
+def _results(
+    frame: pd.DataFrame, entries: Mapping[int, Entry], shape: Mapping[str, object]
+) -> dict[int, ExpectationValidationResult]:
+    """Each call has a context of its own, in memory, so that threads share nothing."""
+    if not entries:
+        return {}
+    config = DataContextConfig(
+        store_backend_defaults=InMemoryStoreBackendDefaults(),
+        analytics_enabled=False,
+        progress_bars={"globally": False},  # type: ignore[arg-type]
+    )
+    source = get_context(config, mode="ephemeral").data_sources.add_pandas("rows")
+    whole = source.add_dataframe_asset("rows").add_batch_definition_whole_dataframe("rows")
+    placed = [expectation_of({**entry, "meta": {"place": at}}) for at, entry in entries.items()]
+    outcome = whole.get_batch({"dataframe": frame}).validate(
+        ExpectationSuite("rows", placed), result_format=dict(shape)
+    )
+    return {(each.expectation.meta or {})["place"]: each for each in outcome.results}
+
+
+def _verdict(outcome: ExpectationValidationResult, entry: Entry, lines: Any, file: str) -> Checked:
+    info = outcome.exception_info or {}
+    for raised in [info] if "raised_exception" in info else info.values():
+        if raised["raised_exception"]:
+            raise _broken(entry, file, raised["exception_message"])
+    result = outcome.result
+    if "element_count" not in result:
+        odd = ", ".join(
+            f"{result[f'partial_{kind}_list'][:EXAMPLES]} {kind}"
+            for kind in ("unexpected", "missing")
+            if result.get(f"partial_{kind}_list")
+        )
+        return Checked(bool(outcome.success), observed=odd or result.get("observed_value"))
+    return Checked(
+        bool(outcome.success),
+        unexpected=int(result["unexpected_count"] or 0),
+        considered=int(result["element_count"] - (result.get("missing_count") or 0)),
+        lines=tuple(int(lines[row]) for row in result.get("partial_unexpected_index_list", ())),
+    )
+
+
+def _broken(entry: Entry, file: str, cause: str) -> UsageError:
+    subject = ", ".join(f"'{name}'" for name in columns_of(entry)) or "the table"
+    return UsageError(
+        f"{entry['type']} on {subject} in {file} cannot be checked: {cause[:300].rstrip('.')}. "
+        "Mend or remove that expectation."
+    )

@@ -1,3 +1,0 @@
-"""Prefect flows, which only wire tasks."""
-
-import tasks  # noqa: F401  It turns telemetry off before Prefect is imported.

@@ -1,0 +1,146 @@
+"""What the commands print for people."""
+
+from __future__ import annotations
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from churn.record import Interval
+from churn.summary import Skipped, Summary
+
+if TYPE_CHECKING:
+    from churn.services.explain import Explanation
+    from churn.services.init import Initialised
+    from churn.services.status import MonthStatus, Status
+    from churn.store.workspace import Workspace
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]], words: int = 1) -> str:
+    """The first `words` columns are aligned left. A column with nothing in it is left out."""
+    shown = [i for i in range(len(header)) if any(row[i] for row in rows)]
+    widths = {i: max(len(row[i]) for row in (header, *rows)) for i in shown}
+    return "\n".join(
+        "  ".join(f"{row[i]:{'<' if i < words else '>'}{widths[i]}}" for i in shown).rstrip()
+        for row in (header, *rows)
+    )
+
+
+def month_text(workspace: Workspace, result: Summary | Skipped) -> str:
+    from churn.report.words import decision
+
+    if isinstance(result, Skipped):
+        return f"{result.month} is skipped, and its extract is kept. {result.reason}"
+    reports = workspace.reports(result.month)
+    places = [
+        f"Report  {reports / 'report.html'}",
+        f"List    {reports / 'targets.csv'}",
+        f"Scores  {workspace.scores(result.month)}",
+        f"MLflow  churn ui --workspace {shlex.quote(str(workspace.folder))}",
+    ]
+    return "\n".join(["", *decision(result), "", *places])
+
+
+def demo_text(workspace: Workspace, status: Status) -> str:
+    from churn.services.demo import COMPANY
+    from churn.store.published import summary_of
+
+    truth = f"The simulated offer's true save rate is {COMPANY.save_rate:.0%}."
+    shown = status_text(status.model_copy(update={"warnings": (truth,)}))
+    return "\n".join(["", shown, month_text(workspace, summary_of(workspace, None))])
+
+
+def init_text(look: Initialised) -> str:
+    columns, outcome = look.columns, look.outcome
+    kinds = Counter(kind for name, kind in columns.kinds.items() if name not in look.excluded)
+    label = f"{columns.label} = {' or '.join(columns.churned)}" if columns.label else "none"
+    lines = [
+        f"Wrote {look.config} from {look.file} ({look.rows:,} rows).",
+        f"  Id        {columns.id or 'none: rows are numbered, and history needs an id'}",
+        f"  Label     {label}",
+        f"  Outcomes  {outcome.source}, over {outcome.horizon} month(s)",
+        f"  Features  {', '.join(f'{count} {kind}' for kind, count in sorted(kinds.items()))}",
+        *(f"  Left out  {name}: {why}" for name, why in look.excluded.items()),
+        "",
+    ]
+    rate = "" if look.churn_rate is None else f"{look.churn_rate:.1%} of this file churned. "
+    pays = (
+        "never pays" if look.break_even is None else f"pays above a risk of {look.break_even:.1%}"
+    )
+    lines.append(f"{rate}A contact {pays}, on the economics in [campaign]: put in your own.")
+    if look.sensitive:
+        lines.append(f"You may not want to use {', '.join(look.sensitive)}. See columns.ignore.")
+    return "\n".join(lines)
+
+
+def status_text(status: Status) -> str:
+    header = ["Month", "State", "Model", "Targets", "Sent", "Promised", "Realised", "Save rate"]
+    header += ["Predicted churn", "Actual", "AUC"]
+    lines = [table(header, [_month_row(each) for each in status.months], words=2), ""]
+    lines += [
+        f"{each.month} is {each.state}. {each.reason}" for each in status.months if each.reason
+    ]
+    lines.append(
+        f"The champion is version {status.champion}." if status.champion else "No champion."
+    )
+    if (pooled := status.pooled) and pooled.save_rate:
+        lines.append(
+            f"All measured campaigns: a save rate of {_range(pooled.save_rate, '.0%')}, and a "
+            f"profit of {_range(pooled.profit, ',.0f')}."
+        )
+    if pooled and not pooled.conclusive:
+        needed = f": about {pooled.controls_needed:,} would do" if pooled.controls_needed else ""
+        lines.append(f"The {pooled.controls:,} controls so far are too few to tell{needed}.")
+    for verb, months in (("Built", status.built), ("Would build", status.would_build)):
+        if months is not None:
+            lines.append(f"{verb} {', '.join(months) or 'nothing'}.")
+    return "\n".join([*lines, *status.warnings]).strip()
+
+
+def _month_row(month: MonthStatus) -> list[str]:
+    accuracy = month.accuracy
+    return [
+        month.month,
+        f"{month.state}, sealed" if month.sealed else month.state,
+        month.model_version or "",
+        _number(month.targets, ","),
+        ("yes" if month.sent else "no") if month.targets else "",
+        _number(month.promised_profit, ",.0f"),
+        _number(month.realised_profit.estimate if month.realised_profit else None, ",.0f"),
+        _range(month.save_rate, ".0%") if month.save_rate else "",
+        _number(accuracy.predicted_churn if accuracy else None, ".1%"),
+        _number(accuracy.actual_churn if accuracy else None, ".1%"),
+        _number(accuracy.auc if accuracy else None, ".3f"),
+    ]
+
+
+def _number(value: float | None, form: str) -> str:
+    return "" if value is None else format(value, form)
+
+
+def _range(interval: Interval, form: str) -> str:
+    return f"{interval.estimate:{form}} ({interval.low:{form}} to {interval.high:{form}})"
+
+
+def explanation_text(found: Explanation) -> str:
+    before = found.before or found
+    rows = [["(base)", "", f"{before.base:+.3f}", "", f"{found.base:+.3f}" if found.before else ""]]
+    for column, share in before.contributions.items():
+        value = found.values[column] if column in found.what_if else ""
+        after = f"{found.contributions[column]:+z.3f}" if found.before else ""
+        rows.append([column, before.values[column], f"{share:+z.3f}", value, after])
+    lines = [
+        f"Customer {found.customer_id} in {found.month} has a risk of "
+        f"{before.churn_probability:.1%} (model version {found.model_version}).",
+        "",
+        table(["Column", "Value", "Log-odds", "What if", "Log-odds"], rows, words=2),
+    ]
+    if found.before:
+        changes = " and ".join(f"{column} = {value}" for column, value in found.what_if.items())
+        lines += [
+            "",
+            f"With {changes}, the risk would be {found.churn_probability:.1%}. That compares "
+            "customers who differ so; it does not prove that the change would cause it.",
+        ]
+    return "\n".join(lines)

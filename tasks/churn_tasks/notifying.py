@@ -1,0 +1,143 @@
+"""Telling the webhook and Prefect's UI how a run ended, in aggregates alone."""
+
+import logging
+import textwrap
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal
+
+import httpx
+from prefect.artifacts import create_markdown_artifact
+from prefect.client.schemas.objects import FlowRun
+from prefect.context import FlowRunContext
+from pydantic import SecretStr
+
+from churn.errors import ChurnError, PartlyRefused, Refusal, UsageError
+from churn.months import Month
+from churn.record import Record
+from churn.report.words import headline
+from churn.services.status import Status
+from churn.store.workspace import Workspace
+from churn.summary import Skipped, Summary
+from churn_tasks.opening import open_workspace
+from churn_tasks.step import explaining_outages
+from churn_tasks.webhook import Webhook
+
+logger = logging.getLogger("churn")
+
+
+class Notification(Record):
+    status: Literal["published", "skipped", "failed"]
+    text: str
+    """The field that chat services show."""
+    month: Month | None = None
+    built: tuple[Month, ...] | None = None
+    customers: int | None = None
+    targets: int | None = None
+    expected_profit: float | None = None
+    model_version: str | None = None
+    warnings: int | None = None
+
+
+def notify(workspace: Workspace, result: Summary | Skipped | Status) -> None:
+    webhook = Webhook.of(workspace.settings)
+    if isinstance(result, Summary):
+        _post(webhook, _published(result))  # Its artifact is the month's whole description.
+    elif isinstance(result, Skipped):
+        text = f"{result.month} is skipped. {result.reason}"
+        _tell(webhook, Notification(status="skipped", month=result.month, text=text))
+    else:
+        text = f"The backfill built {', '.join(result.built or ()) or 'nothing'}."
+        status: Literal["published", "skipped"] = "published" if result.built else "skipped"
+        _tell(webhook, Notification(status=status, built=result.built, text=text))
+
+
+@contextmanager
+def notifying_failure(workspace: Workspace, month: Month | None = None) -> Iterator[None]:
+    try:
+        with explaining_outages():
+            yield
+    except Exception as error:
+        _tell(Webhook.of(workspace.settings), _failed(error, month))
+        raise
+
+
+def open_or_notify(folder: str | None, overrides: Sequence[SecretStr] | None) -> Workspace:
+    """Opens a flow's workspace. A wrong setting, which keeps it shut, is posted all the same."""
+    try:
+        with explaining_outages():
+            return open_workspace(folder, overrides)
+    except Exception as error:
+        given = [each.get_secret_value() for each in overrides or ()]
+        with _harmless("The webhook was not notified"):
+            _tell(Webhook.despite_errors(folder, given), _failed(error))
+        raise
+
+
+def notify_crash(flow: Any, flow_run: FlowRun, state: Any) -> None:
+    """A hook that the worker calls when a run's process dies, as it does when memory runs out."""
+    if flow_run.deployment_id:
+        given = flow_run.parameters
+        webhook = Webhook.despite_errors(given.get("workspace"), given.get("overrides") or ())
+        text = f"The run '{flow_run.name}' of {flow.name} crashed. Its log is in Prefect."
+        _post(webhook, Notification(status="failed", text=text))
+
+
+def _published(summary: Summary) -> Notification:
+    warned = f" The report has {len(summary.warnings)} warning(s)." if summary.warnings else ""
+    return Notification(
+        status="published",
+        text=f"{summary.month} is published. {headline(summary)}.{warned}",
+        month=summary.month,
+        customers=summary.customers,
+        targets=summary.campaign.targets,
+        expected_profit=summary.campaign.expected_profit,
+        model_version=summary.model.version,
+        warnings=len(summary.warnings),
+    )
+
+
+def _failed(error: Exception, month: Month | None = None) -> Notification:
+    text = f"The run{f' for {month}' if month else ''} failed. {_cause(error)}"
+    return Notification(status="failed", month=month, text=text)
+
+
+def _cause(error: Exception) -> str:
+    """Only what is sure to quote no cell of the data."""
+    if isinstance(error, Refusal):
+        checks = dict.fromkeys(each.check.replace("_", " ") for each in error.findings)
+        return f"Its data was refused ({', '.join(checks)}). See the workspace's validation pages."
+    if isinstance(error, PartlyRefused):
+        return "Some months were refused. `churn status` names them."
+    if isinstance(error, UsageError):
+        return "A setting or an input needs mending. The run's log says which."
+    if isinstance(error, ChurnError):
+        return str(error)
+    return f"It met {type(error).__name__}. The run's log has the details."
+
+
+def _tell(webhook: Webhook, notice: Notification) -> None:
+    _post(webhook, notice)
+    with _harmless("The run's artifact was not saved"):
+        create_markdown_artifact(textwrap.indent(notice.text, "    "), description=notice.status)
+
+
+def _post(webhook: Webhook, notice: Notification) -> None:
+    fields, context = notice.model_dump(exclude_none=True), FlowRunContext.get()
+    if context and context.flow:
+        fields["flow"] = context.flow.name
+    with _harmless("The webhook was not notified"):
+        webhook.post(fields)
+
+
+@contextmanager
+def _harmless(what: str) -> Iterator[None]:
+    """A month stands whether or not its news gets through. httpx's messages quote the URL."""
+    try:
+        yield
+    except httpx.HTTPStatusError as error:
+        logger.warning("%s: the answer was %d.", what, error.response.status_code)
+    except Exception as error:
+        logger.warning(
+            "%s: %s", what, error if isinstance(error, ChurnError) else type(error).__name__
+        )

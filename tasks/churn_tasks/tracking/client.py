@@ -1,0 +1,49 @@
+"""A workspace's MLflow client and experiments."""
+
+import os
+from collections.abc import Mapping
+from functools import cache
+from urllib.parse import unquote, urlsplit
+
+from mlflow import MlflowClient
+
+from churn.store.credentials import without_credentials
+from churn.store.workspace import Workspace
+from churn_tasks.tracking.database import prepare
+from churn_tasks.tracking.location import artifacts_uri, team_uri, tracking_uri
+
+
+def client_of(workspace: Workspace) -> MlflowClient:
+    if not team_uri():
+        prepare(workspace)
+    return _client(_login_moved_out(tracking_uri(workspace)))
+
+
+def _login_moved_out(uri: str) -> str:
+    """MLflow quotes a server's address in its errors, which Prefect then logs."""
+    parts = urlsplit(uri)
+    if parts.scheme not in ("http", "https") or parts.username is None:
+        return uri
+    os.environ["MLFLOW_TRACKING_USERNAME"] = unquote(parts.username)
+    os.environ["MLFLOW_TRACKING_PASSWORD"] = unquote(parts.password or "")
+    return without_credentials(uri)
+
+
+@cache
+def _client(uri: str) -> MlflowClient:
+    return MlflowClient(uri, registry_uri=uri)
+
+
+def experiment_of(workspace: Workspace, name: str, note: str, tags: Mapping[str, str] = {}) -> str:
+    client = client_of(workspace)
+    if experiment := client.get_experiment_by_name(name):
+        if experiment.lifecycle_stage == "deleted":
+            client.restore_experiment(experiment.experiment_id)
+        return str(experiment.experiment_id)
+    # The kind makes MLflow open the list of runs rather than its views for language models.
+    tags = {
+        "mlflow.experimentKind": "custom_model_development",
+        "mlflow.note.content": note,
+        **tags,
+    }
+    return client.create_experiment(name, None if team_uri() else artifacts_uri(workspace), tags)

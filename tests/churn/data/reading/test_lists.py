@@ -1,0 +1,107 @@
+from datetime import date
+
+import pytest
+import xlsxwriter
+
+from churn.data.reading.lists import (
+    ACCOUNT,
+    is_data_file,
+    read_cancellations,
+    read_contacts,
+    read_opt_outs,
+)
+from churn.data.reading.schema import ID, LINE
+from churn.errors import Refusal
+from churn.hashing import KEY
+
+
+@pytest.mark.parametrize(
+    ("content", "ids", "lines"),
+    [
+        ("customer_id\n007\n7\n", ["007", "7"], [2, 3]),
+        ("why,Phone\nasked,007\n", ["007"], [2]),
+        ("blocked\n007\n", ["007"], [2]),
+        ("007\n\n7", ["007", "7"], [1, 3]),
+        ("007", ["007"], [1]),
+        ("ann\nbob\n", ["ann", "bob"], [1, 2]),
+        ("customer_id,why,when\nAB 1,,\n", ["AB 1"], [2]),
+        ("customer_id,why,when\nAB 1,a,b\nAcme Ltd,,\n", ["AB 1", "Acme Ltd"], [2, 3]),
+        ("customer_id,phone\nA,007\n", ["007"], [2]),
+        ("customer_id\n", [], []),
+        ("", [], []),
+    ],
+)
+def test_a_list_of_ids_loses_none(desk, content, ids, lines):
+    table = read_opt_outs(desk.file(content), desk.schema({}, id="phone"))
+    assert table.select([ID, LINE]).to_pydict() == {ID: ids, LINE: lines}
+
+
+def test_opt_outs_on_every_sheet_count(desk):
+    path = desk.path("do_not_contact.xlsx")
+    with xlsxwriter.Workbook(path.path) as book:
+        book.add_worksheet().write_column(0, 0, ["customer_id", *"abcdefgh"])
+        book.add_worksheet().write_column(0, 0, [17, 18])
+    assert read_opt_outs(path, desk.schema({}))[ID].to_pylist() == [*"abcdefgh", "17", "18"]
+
+
+def test_a_customer_id_beside_the_subscription_is_the_account(desk):
+    file = desk.file("customer_id,subscription_id\nA,s1\nB,\n")
+    schema = desk.schema({"customer_id": "none"}, id="subscription_id", account="customer_id")
+    found = read_opt_outs(file, schema).to_pydict()
+    assert (found[ID], found[ACCOUNT]) == (["s1", None], ["A", "B"])
+    with pytest.raises(Refusal, match=r"line 3.*columns\.account"):
+        read_opt_outs(file, desk.schema({}, id="subscription_id"))
+
+
+@pytest.mark.parametrize("header", ["customer_id,why\na,b", "customer_id,why,when\na,b,c"])
+def test_ids_added_under_a_remark_are_not_taken_for_a_footer(desk, header):
+    file = desk.file(header + "\n\n# added later\nC1\nC2\n")
+    with pytest.raises(Refusal, match="lines 5, 6"):
+        read_opt_outs(file, desk.schema({}))
+
+
+@pytest.mark.parametrize("name", ["Contacted", "Contacted?", "contacted (y/n)", "Was contacted"])
+def test_contacted_is_yes_no_or_blank(desk, name):
+    content, schema = f"customer_id,{name}\na,TRUE\nb,0\nc,\n", desk.schema({})
+    assert read_contacts(desk.file(content), schema)["contacted"].to_pylist() == [True, False, None]
+    with pytest.raises(Refusal, match=r"yes or no.*line 5"):
+        read_contacts(desk.file(content + "d,voicemail\n"), schema)
+
+
+@pytest.mark.parametrize(
+    "column", [("Erreicht", "ja", "nein"), ("Done", "x", ""), ("Call status", "spoke", "no answer")]
+)
+def test_another_column_that_may_say_who_was_reached_is_asked_about(desk, column):
+    file = desk.file("customer_id,{},notes\na,{},Rude\nb,{},\n".format(*column))
+    with pytest.raises(Refusal, match=column[0]):
+        read_contacts(file, desk.schema({}))
+    assert len(read_contacts(file, desk.schema({}), accept=True)) == 2
+    assert len(read_contacts(file, desk.schema({column[0]: "category"}))) == 2
+
+
+@pytest.mark.parametrize("content", ["a,b\n1,2\n", "customer_id\n8.9E+18\n"])
+def test_a_list_without_whole_ids_is_refused(desk, content):
+    with pytest.raises(Refusal, match="ids"):
+        read_opt_outs(desk.file(content), desk.schema({}))
+
+
+def test_cancellations_have_a_date_each(desk):
+    def read(rows):
+        content = "reason,customer_id,signup_date,cancelled_on\n" + rows
+        return read_cancellations(desk.file(content), desk.schema({}))
+
+    assert read("").column_names == [KEY, ID, "date", LINE]
+    found = read("dear,a,2020-01-01,31/01/2026\nTotal,1,,\n")
+    assert found["date"].to_pylist() == [date(2026, 1, 31)]
+    with pytest.raises(Refusal, match=r"'cancelled_on'.*line 2"):
+        read("dear,a,2020-01-01,soon\n")
+    with pytest.raises(Refusal, match=r"reading\.dates"):
+        read("dear,a,2020-01-01,01/02/2026\n")
+
+
+def test_only_finished_data_files_count(desk):
+    data = ["a.csv", "a.CSV.gz", "a.xlsx", "a.parquet"]
+    others = [".a.csv", "~$a.xlsx", "a.csv.tmp", "a.csv.part", "_SUCCESS", "a.docx"]
+    others += ["do_not_contact_2025-04.csv"]
+    assert [name for name in data + others if is_data_file(desk.file("", name))] == data
+    assert is_data_file(desk.path().parent)

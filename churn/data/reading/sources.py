@@ -127,7 +127,7 @@ def _scan(
     results: list[Result] = []
     lines, names = 0, set()
     try:
-        for table, lines in _tidy_blocks(piece):  # noqa: B007
+        for table, lines in checked_blocks(piece):  # noqa: B007
             names.update(table.column_names)
             results.append(work(f"{number}-{len(results)}", table))
     except (Refusal, EntangledError) as failure:
@@ -135,7 +135,7 @@ def _scan(
     return _Read(results, lines, names)
 
 
-def _tidy_blocks(piece: Piece) -> Iterator[tuple[pa.Table, int]]:
+def checked_blocks(piece: Piece) -> Iterator[tuple[pa.Table, int]]:
     with _explained(piece.file):
         for table, lines in piece.blocks():
             for cells in table.columns:

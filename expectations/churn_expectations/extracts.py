@@ -18,7 +18,7 @@ from churn.data.reading.extract import Extract, Profile
 from churn.data.reading.schema import ID, LABEL, LINE, Schema
 from churn.errors import Finding, UsageError
 from churn.spelling import name_key
-from churn_expectations.runner import Checked, Rows, judge
+from churn_expectations.runner import Rows, Verdict, run_expectations
 from churn_expectations.suites import (
     Entry,
     check_of,
@@ -57,7 +57,7 @@ def _learn(extract: Extract, schema: Schema) -> Iterator[Expectation]:
         )
     leaks = leaks_in(extract, schema, _LEAK_SAMPLE, snapshot=True)
     for column in sorted(schema.types.keys() - set(profile.missing), key=name_key):
-        # What is filled in along with the label is as blank as the label in a file to score.
+        # A leak such as `churn_reason` may be empty or absent in a file that has no leavers.
         when = {"only_with_leavers": True} if column in leaks else {}
         yield gxe.ExpectColumnToExist(column=column, meta={"check": "column_gone", **when})
         filled = profile.columns[column].filled
@@ -99,7 +99,7 @@ def check_extract(
     )
     findings = [_gone(name, profile) for name in lost] + [
         _finding(entry, verdict, profile, schema)
-        for entry, verdict in zip(entries, judge(entries, rows, FILE, pmap), strict=True)
+        for entry, verdict in zip(entries, run_expectations(entries, rows, FILE, pmap), strict=True)
         if not verdict.passed
     ]
     return tuple([each for each in findings if each.check == "no_rows"] or findings)
@@ -177,21 +177,21 @@ def _gone(column: str, profile: Profile) -> Finding:
     # One column gone and one come is likely a rename, however unlike the names.
     cutoff = 0 if len(new) == len(profile.missing) == 1 else 0.5
     nearest = difflib.get_close_matches(name_key(column), new, n=1, cutoff=cutoff)
-    mend = "Restore it in the export"
+    action = "Restore it in the export"
     if nearest:
         later = new[nearest[0]]
-        mend = f"""If it is now '{later}', add "{later}" = "{column}" under [columns.renamed]"""
+        action = f"""If it is now '{later}', add "{later}" = "{column}" under [columns.renamed]"""
     return Finding(
         check="column_gone",
         column=column,
         expected="it to be in the file",
         found="no such column",
-        remedy=f"{mend}, or add '{column}' to columns.ignore. Once accepted, it is not used.",
+        remedy=f"{action}, or add '{column}' to columns.ignore. Once accepted, it is not used.",
         acceptable=True,
     )
 
 
-def _finding(entry: Entry, verdict: Checked, profile: Profile, schema: Schema) -> Finding:
+def _finding(entry: Entry, verdict: Verdict, profile: Profile, schema: Schema) -> Finding:
     check, columns = check_of(entry), columns_of(entry)
     column = ", ".join(columns)
     if entry["type"] == "expect_column_to_exist" and check == "column_gone":

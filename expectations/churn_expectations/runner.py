@@ -1,4 +1,4 @@
-"""Runs expectations over a table in parts, to the verdict that the whole table would get."""
+"""Runs expectations on a table part by part, with the same verdicts as on the whole table."""
 
 import json
 from collections import defaultdict
@@ -37,8 +37,8 @@ _ACROSS_ROWS = (*_UNIQUE, "increasing", "decreasing", "outliers", "z_scores_to_b
 _OF_TYPE = ("of_type", "in_type_list")
 _FIT_FOR_CATEGORICALS = ("values_to_be_in_set", "values_to_not_be_in_set", "be_null")
 _FIT_FOR_CODES = (*_UNIQUE, "be_null")
-_YES_OR_NO = {"result_format": "BOOLEAN_ONLY"}
-_IN_FULL = {"result_format": "SUMMARY", "partial_unexpected_count": EXAMPLES}
+_PASS_OR_FAIL = {"result_format": "BOOLEAN_ONLY"}
+_WITH_EXAMPLES = {"result_format": "SUMMARY", "partial_unexpected_count": EXAMPLES}
 _UNCHECKABLE = {
     # Great Expectations would compare the table with itself, and pass.
     "expect_table_row_count_to_equal_other_table": "there is no other table",
@@ -65,7 +65,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Checked:
+class Verdict:
     passed: bool
     unexpected: int | None = None
     """The rows that break an expectation about rows, of those `considered`."""
@@ -83,32 +83,32 @@ class Checked:
         return str(self.observed)[:200] if quote and self.observed is not None else "other values"
 
 
-def judge(entries: Sequence[Entry], rows: Rows, file: str, pmap: ParallelMap) -> list[Checked]:
+def run_expectations(
+    entries: Sequence[Entry], rows: Rows, file: str, pmap: ParallelMap
+) -> list[Verdict]:
     """A verdict for each expectation of the suite stored as `file`."""
     for entry in entries:
         if reason := _UNCHECKABLE.get(entry["type"]):
-            raise _broken(entry, file, reason)
-    verdicts: dict[int, Checked | None] = dict.fromkeys(range(len(entries)))
-    verdicts |= _from_counts(entries, rows, file)
-    unsettled = [place for place, verdict in verdicts.items() if verdict is None]
-    by_part = [place for place in unsettled if _adds_up(entries[place], rows)]
+            raise _uncheckable(entry, file, reason)
+    verdicts = _from_counts(entries, rows, file)
+    additive = [i for i, each in enumerate(entries) if i not in verdicts and _adds_up(each, rows)]
     # Counting and placing the rows that fail doubles the cost, so it waits until some do.
-    for shape in (_YES_OR_NO, _IN_FULL):
-        if places := [place for place in by_part if verdicts[place] is None]:
-            work = partial(_validate, [entries[place] for place in places], rows, file, shape)
+    for form in (_PASS_OR_FAIL, _WITH_EXAMPLES):
+        if places := [place for place in additive if place not in verdicts]:
+            work = partial(_validate, [entries[place] for place in places], rows, file, form)
             results = pmap(work, [[part] for part in rows.parts])
-            for place, shares in zip(places, zip(*results, strict=True), strict=True):
-                if shape is _IN_FULL:
-                    verdicts[place] = _merge(shares, entries[place]["kwargs"].get("mostly", 1))
-                elif all(share.passed for share in shares):
-                    verdicts[place] = Checked(True)
+            for place, of_parts in zip(places, zip(*results, strict=True), strict=True):
+                if form is _WITH_EXAMPLES:
+                    verdicts[place] = _merge(of_parts, entries[place]["kwargs"].get("mostly", 1))
+                elif all(part.passed for part in of_parts):
+                    verdicts[place] = Verdict(True)
     return [
-        verdicts[place] or _validate([entry], rows, file, _IN_FULL, rows.parts)[0]
+        verdicts.get(place) or _validate([entry], rows, file, _WITH_EXAMPLES, rows.parts)[0]
         for place, entry in enumerate(entries)
     ]
 
 
-def _from_counts(entries: Sequence[Entry], rows: Rows, file: str) -> dict[int, Checked]:
+def _from_counts(entries: Sequence[Entry], rows: Rows, file: str) -> dict[int, Verdict]:
     """The verdicts that need no row to be read, by their places."""
     plain = {at: each for at, each in enumerate(entries) if not each["kwargs"].get("row_condition")}
     verdicts = {
@@ -122,21 +122,21 @@ def _from_counts(entries: Sequence[Entry], rows: Rows, file: str) -> dict[int, C
         (_OF_LENGTH, pd.DataFrame(index=pd.RangeIndex(rows.count))),
     ):
         chosen = {place: entry for place, entry in plain.items() if entry["type"] in types}
-        for place, result in _results(frame, chosen, _IN_FULL).items():
+        for place, result in _results(frame, chosen, _WITH_EXAMPLES).items():
             verdicts[place] = _verdict(result, entries[place], (), file)
     return verdicts
 
 
-def _share_filled(entry: Entry, rows: Rows, file: str) -> Checked:
-    """Great Expectations would have to read every column to count what reading has counted."""
+def _share_filled(entry: Entry, rows: Rows, file: str) -> Verdict:
+    """Uses the counts taken while reading, where Great Expectations would read every column."""
     terms = entry["kwargs"]
     share = rows.filled[terms["column"]] / max(rows.count, 1)
     low, high = terms.get("min_value", -1), terms.get("max_value", 2)
     if not all(isinstance(bound, int | float) for bound in (low, high)):
-        raise _broken(entry, file, "its bounds are not numbers")
+        raise _uncheckable(entry, file, "its bounds are not numbers")
     above = share > low if terms.get("strict_min") else share >= low
     below = share < high if terms.get("strict_max") else share <= high
-    return Checked(above and below, observed=share)
+    return Verdict(above and below, observed=share)
 
 
 def _adds_up(entry: Entry, rows: Rows) -> bool:
@@ -148,35 +148,28 @@ def _adds_up(entry: Entry, rows: Rows) -> bool:
     return local and hasattr(expectation_of(entry), "mostly")
 
 
-def _merge(shares: Sequence[Checked], mostly: float) -> Checked:
-    unexpected = sum(share.unexpected or 0 for share in shares)
-    considered = sum(share.considered for share in shares)
-    lines = sorted(line for share in shares for line in share.lines)[:EXAMPLES]
+def _merge(of_parts: Sequence[Verdict], mostly: float) -> Verdict:
+    unexpected = sum(part.unexpected or 0 for part in of_parts)
+    considered = sum(part.considered for part in of_parts)
+    lines = sorted(line for part in of_parts for line in part.lines)[:EXAMPLES]
     passed = not unexpected or (considered - unexpected) / considered >= mostly
-    return Checked(passed, unexpected, considered, tuple(lines))
+    return Verdict(passed, unexpected, considered, tuple(lines))
 
 
 def _validate(
     entries: Sequence[Entry],
     rows: Rows,
     file: str,
-    shape: Mapping[str, object],
+    form: Mapping[str, object],
     parts: Sequence[Any],
-) -> list[Checked]:
+) -> list[Verdict]:
     """Runs Great Expectations on those parts together, in the file's order."""
     names = sorted({name for entry in entries for name in _reads(entry, rows)})
-    as_text, spelt = (
-        {
-            name
-            for entry in entries
-            for name in _reads(entry, rows)
-            if not entry["type"].endswith(fit) or name in _conditions_on(entry, rows)
-        }
-        for fit in (_FIT_FOR_CATEGORICALS, _FIT_FOR_CODES)
-    )
+    as_text = _needed_beyond(_FIT_FOR_CATEGORICALS, entries, rows)
+    needs_values = _needed_beyond(_FIT_FOR_CODES, entries, rows)
     table = pa.concat_tables([rows.read(names, part) for part in parts]).sort_by(LINE)
     frame = pd.DataFrame(
-        {name: _series(table[name], name in as_text, name in spelt) for name in names},
+        {name: _series(table[name], name in as_text, name in needs_values) for name in names},
         index=pd.RangeIndex(len(table)),
         copy=False,
     )
@@ -187,9 +180,15 @@ def _validate(
         groups[tuple(narrow or names)][place] = entry
     by_place: dict[int, ExpectationValidationResult] = {}
     for columns, group in groups.items():
-        by_place |= _results(frame[list(columns)], group, shape)
+        by_place |= _results(frame[list(columns)], group, form)
     lines = table[LINE].to_numpy()
     return [_verdict(by_place[place], entry, lines, file) for place, entry in enumerate(entries)]
+
+
+def _needed_beyond(types: tuple[str, ...], entries: Sequence[Entry], rows: Rows) -> set[str]:
+    """The columns that a row condition reads, or an expectation of none of these types."""
+    named = (columns_of(entry) for entry in entries if not entry["type"].endswith(types))
+    return set().union(*named, *(_conditions_on(entry, rows) for entry in entries))
 
 
 def _reads(entry: Entry, rows: Rows) -> list[str]:
@@ -201,10 +200,10 @@ def _conditions_on(entry: Entry, rows: Rows) -> list[str]:
     return [name for name in rows.readable if name in condition]
 
 
-def _series(column: pa.ChunkedArray, as_text: bool, spelt: bool) -> Any:
+def _series(column: pa.ChunkedArray, as_text: bool, needs_values: bool) -> Any:
     """A column in the type that Great Expectations compares with bounds written in JSON."""
-    if pa.types.is_string(column.type) and not spelt:
-        # It fingerprints every frame that it is given, which is slow for text.
+    if pa.types.is_string(column.type) and not needs_values:
+        # Great Expectations hashes every frame, which is slow for text, so it gets integer codes.
         return column.combine_chunks().dictionary_encode().indices.to_pandas()
     if pa.types.is_date(column.type):
         return column.to_pandas(types_mapper=pd.ArrowDtype)
@@ -216,7 +215,7 @@ def _series(column: pa.ChunkedArray, as_text: bool, spelt: bool) -> Any:
 
 
 def _results(
-    frame: pd.DataFrame, entries: Mapping[int, Entry], shape: Mapping[str, object]
+    frame: pd.DataFrame, entries: Mapping[int, Entry], form: Mapping[str, object]
 ) -> dict[int, ExpectationValidationResult]:
     """Each call has a context of its own, in memory, so that threads share nothing."""
     if not entries:
@@ -230,16 +229,16 @@ def _results(
     whole = source.add_dataframe_asset("rows").add_batch_definition_whole_dataframe("rows")
     placed = [expectation_of({**entry, "meta": {"place": at}}) for at, entry in entries.items()]
     outcome = whole.get_batch({"dataframe": frame}).validate(
-        ExpectationSuite("rows", placed), result_format=dict(shape)
+        ExpectationSuite("rows", placed), result_format=dict(form)
     )
     return {(each.expectation.meta or {})["place"]: each for each in outcome.results}
 
 
-def _verdict(outcome: ExpectationValidationResult, entry: Entry, lines: Any, file: str) -> Checked:
+def _verdict(outcome: ExpectationValidationResult, entry: Entry, lines: Any, file: str) -> Verdict:
     info = outcome.exception_info or {}
     for raised in [info] if "raised_exception" in info else info.values():
         if raised["raised_exception"]:
-            raise _broken(entry, file, raised["exception_message"])
+            raise _uncheckable(entry, file, raised["exception_message"])
     result = outcome.result
     if "element_count" not in result:
         odd = ", ".join(
@@ -247,8 +246,8 @@ def _verdict(outcome: ExpectationValidationResult, entry: Entry, lines: Any, fil
             for kind in ("unexpected", "missing")
             if result.get(f"partial_{kind}_list")
         )
-        return Checked(bool(outcome.success), observed=odd or result.get("observed_value"))
-    return Checked(
+        return Verdict(bool(outcome.success), observed=odd or result.get("observed_value"))
+    return Verdict(
         bool(outcome.success),
         unexpected=int(result["unexpected_count"] or 0),
         considered=int(result["element_count"] - (result.get("missing_count") or 0)),
@@ -256,9 +255,9 @@ def _verdict(outcome: ExpectationValidationResult, entry: Entry, lines: Any, fil
     )
 
 
-def _broken(entry: Entry, file: str, cause: str) -> UsageError:
+def _uncheckable(entry: Entry, file: str, cause: str) -> UsageError:
     subject = ", ".join(f"'{name}'" for name in columns_of(entry)) or "the table"
     return UsageError(
         f"{entry['type']} on {subject} in {file} cannot be checked: {cause[:300].rstrip('.')}. "
-        "Mend or remove that expectation."
+        "Correct or remove that expectation."
     )

@@ -19,7 +19,7 @@ from churn.data.reading.schema import LINE
 from churn.errors import Finding
 from churn.hashing import keys_of
 from churn.parquet import open_parquet
-from churn_expectations.runner import Rows, judge
+from churn_expectations.runner import Rows, run_expectations
 from churn_expectations.suites import (
     check_of,
     columns_of,
@@ -87,7 +87,7 @@ def check_scores(suite: str, path: UPath, customers: int, pmap: ParallelMap) -> 
             remedy=_REMEDY,
             lines=verdict.lines,
         )
-        for entry, verdict in zip(entries, judge(entries, rows, FILE, pmap), strict=True)
+        for entry, verdict in zip(entries, run_expectations(entries, rows, FILE, pmap), strict=True)
         if not verdict.passed
     )
 

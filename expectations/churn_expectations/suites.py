@@ -40,13 +40,13 @@ def read_suite(suite: str, file: str) -> list[Entry]:
         cause = " ".join(f"{type(error).__name__}: {error}".split())
         raise UsageError(
             f"{file} is not a Great Expectations suite ({cause}). "
-            "Mend it, or delete it to have it written afresh."
+            "Correct it, or delete it to have it written afresh."
         ) from error
     return entries_of(built)
 
 
 def expectation_of(entry: Entry) -> Expectation:
-    """Without any `id`, which would tie it to the suite that it was saved in."""
+    """Builds the expectation without its `id`, which would tie it to the suite it was saved in."""
     kind = _CLASSES.get(entry["type"].replace("_", ""))
     if kind is None:
         raise ValueError(f"{entry['type']} not found")

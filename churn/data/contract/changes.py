@@ -1,5 +1,6 @@
-"""An extract beside the good ones before it: what would mislead, and what is ordinary life."""
+"""Compares an extract with the accepted ones before it: findings refuse it, and notes do not."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -17,7 +18,7 @@ from churn.data.contract.records import Changes
 from churn.data.contract.respelling import respelt_ids
 from churn.data.contract.swaps import swapped
 from churn.data.contract.units import compare_numbers
-from churn.data.outcomes.sources import source_of
+from churn.data.outcomes.sources import OutcomeSource, source_of
 from churn.data.reading.extract import Extract, Profile
 from churn.data.reading.names import SO_FAR, suggests
 from churn.data.reading.schema import Schema
@@ -46,47 +47,44 @@ def compare_months(
     schema: Schema,
     outcome: Outcome,
 ) -> Changes:
-    """Compares with the good months before, oldest first, on a bounded sample of customers."""
-    profile = extract.profile
+    """Compares a bounded sample of customers with the `earlier` months, given oldest first."""
+    profile, source = extract.profile, source_of(outcome)
     notes = tuple(notes_on_file(profile, schema))
     if not earlier:
-        share = _label_share(profile, schema) if source_of(outcome).labels_later else None
+        share = _label_share(profile, schema) if source.labels_later else None
         return Changes(notes=notes, leaver_rate=share)
     last = earlier[-1]
     columns = [name for name in schema.types if _comparable(name, schema, profile, last)]
     pairs = pair(last.extract, extract, columns)
-    flagged = source_of(outcome).flags_leavers
+    flagged = source.flags_leavers
     remaining = ~flags_of(pairs.before)[0] if flagged else np.ones(len(pairs.before), bool)
+    months = ordinal(month) - ordinal(last.month)
     respelt = respelt_ids(last.extract, extract, schema.id) if schema.id else None
     ids = (
         Link()
         if respelt
         else link(pairs, remaining, schema, profile.rows, last.changes.resemblance)
     )
-    missing = _missing(pairs, remaining, month, earlier, outcome) if ids.linked else Changes()
-    back = (
-        _returns(extract, earlier)
-        if ids.linked and source_of(outcome).leavers_drop_out
-        else Changes()
-    )
-    asks = flagged and not _times_accepted("label_about_future", earlier)
-    rate, wave = _leavers(extract, month, earlier, schema, outcome, pairs, ids.linked)
+    missing = _missing(pairs, remaining, months, earlier, source) if ids.linked else Changes()
+    back = _returns(extract, earlier) if ids.linked and source.leavers_drop_out else Changes()
+    check_label = flagged and not _accepted("label_about_future", earlier)
+    rate, leaver_finding = _leavers(extract, month, earlier, schema, source, pairs, ids.linked)
     # One value for everyone, such as the day of the export, does not make a file new.
-    flat = {name for name in columns if commonest_share(pairs.now[name]) == 1}
-    stamps = {name for name in flat if commonest_share(pairs.before[name]) == 1}
-    # Under `absence` a wave of leavers says the same as a cut.
-    gaps = () if wave and source_of(outcome).leavers_drop_out else missing.findings
-    whole = (
-        _sent_again(profile, earlier, set(schema.features) - stamps, schema, outcome),
-        _too_few_rows(profile, last) or next(iter(gaps), None),
-        respelt or _ids_changed(ids, last, schema, outcome),
-        future_label(pairs, ids.linked, profile, schema, last.month) if asks else None,
-        wave,
-        *(_flattened(name, pairs) for name in columns if name in flat - stamps),
+    constant = {name for name in columns if commonest_share(pairs.now[name]) == 1}
+    always_constant = {name for name in constant if commonest_share(pairs.before[name]) == 1}
+    # Under `absence`, too many leavers and a cut file are the same finding: report it once.
+    missing_findings = () if leaver_finding and source.leavers_drop_out else missing.findings
+    of_file = (
+        _sent_again(profile, earlier, set(schema.features) - always_constant, schema, source),
+        _too_few_rows(profile, last) or next(iter(missing_findings), None),
+        respelt or _ids_changed(ids, last, schema, source),
+        future_label(pairs, ids.linked, profile, schema, last.month) if check_label else None,
+        leaver_finding,
+        *(_became_constant(name, pairs) for name in columns if name in constant - always_constant),
     )
-    by_column = list(_column_changes(columns, pairs, ids.linked, month, earlier, schema))
+    by_column = list(_column_changes(columns, pairs, ids.linked, months, earlier, schema))
     return Changes(
-        findings=(*filter(None, whole), *(one for each in by_column for one in each.findings)),
+        findings=(*filter(None, of_file), *(one for each in by_column for one in each.findings)),
         notes=(
             *notes_on_size(profile, last.extract.profile, last.month),
             *(notes_on_flags(pairs, last.month) if flagged and ids.linked else ()),
@@ -103,29 +101,27 @@ def compare_months(
     )
 
 
-def _times_accepted(check: str, earlier: Sequence[AcceptedExtract]) -> int:
-    return sum(finding.check == check for each in earlier for finding in each.changes.findings)
+def _accepted(check: str, earlier: Sequence[AcceptedExtract]) -> Counter[str | None]:
+    """How often that check's findings were accepted, by column."""
+    findings = (finding for each in earlier for finding in each.changes.findings)
+    return Counter(finding.column for finding in findings if finding.check == check)
 
 
 def _missing(
     pairs: Pairs,
     remaining: Mask,
-    month: Month,
+    months: int,
     earlier: Sequence[AcceptedExtract],
-    outcome: Outcome,
+    source: OutcomeSource,
 ) -> Changes:
-    """Whether the customers who are missing look like a cut file, by their places or number."""
-    last, flagged = earlier[-1], source_of(outcome).flags_leavers
+    """Whether the missing customers suggest a cut file, by their positions or their number."""
+    last, flagged = earlier[-1], source.flags_leavers
     # An export that is sorted by activity loses its last lines every month.
-    cut = (
-        completeness.cut_off(pairs, last.month)
-        if _times_accepted("file_cut", earlier) < 2
-        else None
-    )
-    found = completeness.vanished(pairs, remaining)
-    if source_of(outcome).leavers_drop_out or not found:
+    check_cut = _accepted("file_cut", earlier).total() < 2
+    cut = completeness.cut_off(pairs, last.month) if check_cut else None
+    found = leavers.Proportion.of(pairs.places[remaining] < 0, "are missing")
+    if source.leavers_drop_out or not found:
         return Changes(findings=(cut,) if cut else ())
-    months = ordinal(month) - ordinal(last.month)
     history = [each.changes.missing_rate for each in earlier]
     usual = completeness.usual_rate(history, _MISSING_UNFLAGGED if flagged else _MISSING)
     staying = (1 - max(usual, history[-1] or 0)) ** months
@@ -177,13 +173,13 @@ def _too_few_rows(profile: Profile, last: AcceptedExtract) -> Finding | None:
 def _sent_again(
     profile: Profile,
     earlier: Sequence[AcceptedExtract],
-    telling: set[str],
+    compared: set[str],
     schema: Schema,
-    outcome: Outcome,
+    source: OutcomeSource,
 ) -> Finding | None:
     def contents(of: Profile) -> tuple[object, ...]:
-        features = {name: each.digest for name, each in of.columns.items() if name in telling}
-        labels = of.label_digest if source_of(outcome).flags_leavers else None
+        features = {name: each.digest for name, each in of.columns.items() if name in compared}
+        labels = of.label_digest if source.flags_leavers else None
         return of.rows, of.id_digest if schema.id else None, features, labels
 
     same = [each.month for each in earlier if contents(each.extract.profile) == contents(profile)]
@@ -198,8 +194,8 @@ def _sent_again(
     )
 
 
-def _flattened(column: str, pairs: Pairs) -> Finding | None:
-    """A join that failed leaves a column of zeros as often as an empty one."""
+def _became_constant(column: str, pairs: Pairs) -> Finding | None:
+    """Finds a varied column that now has one value, as when a failed join fills it with zeros."""
     varied = commonest_share(pairs.before[column]) < 0.6 and len(pairs.before[column].unique()) > 2
     filled = min(len(each) - each[column].null_count for each in (pairs.before, pairs.now))
     if not varied or filled < 100 or suggests(column, SO_FAR):
@@ -209,19 +205,15 @@ def _flattened(column: str, pairs: Pairs) -> Finding | None:
         column=column,
         expected="values that differ between customers, as in the extract before",
         found="the same one for all",
-        remedy=f"Mend it in the export, or add '{column}' to columns.ignore.",
+        remedy=f"Correct it in the export, or add '{column}' to columns.ignore.",
         acceptable=True,
     )
 
 
 def _ids_changed(
-    ids: Link, last: AcceptedExtract, schema: Schema, outcome: Outcome
+    ids: Link, last: AcceptedExtract, schema: Schema, source: OutcomeSource
 ) -> Finding | None:
-    if (
-        ids.linked
-        or not schema.id
-        or not (last.changes.linked or source_of(outcome).leavers_drop_out)
-    ):
+    if ids.linked or not schema.id or not (last.changes.linked or source.leavers_drop_out):
         return None
     reassigned = ids.resemblance is not None
     return Finding(
@@ -239,7 +231,7 @@ def _leavers(
     month: Month,
     earlier: Sequence[AcceptedExtract],
     schema: Schema,
-    outcome: Outcome,
+    source: OutcomeSource,
     pairs: Pairs,
     linked: bool,
 ) -> tuple[float | None, Finding | None]:
@@ -248,18 +240,18 @@ def _leavers(
     rates = {each.month: each.changes.leaver_rate for each in earlier if each.changes.linked}
     with_labels = [each for each in earlier if each.extract.profile.labels]
     found, most, label = None, 1.0, schema.label
-    if source_of(outcome).leavers_drop_out and linked:
+    if source.leavers_drop_out and linked:
         months = ordinal(month) - ordinal(earlier[-1].month)
         found, label = leavers.gone_missing(pairs, months), None
         most = _MOST_LEAVERS + 0.04 * (months - 1)
-    elif source_of(outcome).flags_leavers and linked and with_labels:
+    elif source.flags_leavers and linked and with_labels:
         since = with_labels[-1]
         pairs = pairs if since is earlier[-1] else pair(since.extract, extract, [])
         months = ordinal(month) - ordinal(since.month)
         found = leavers.newly_flagged(pairs, months)
         most = max(_MOST_LEAVERS, leavers.scale_odds(shares[since.month] or 0, 3))
         most += 0.04 * (months - 1)
-    elif source_of(outcome).has_label and not (linked and source_of(outcome).flags_leavers):
+    elif source.has_label and not (linked and source.flags_leavers):
         found, rates = leavers.labelled(extract.profile, schema), shares
     if not found:
         return None, None
@@ -271,28 +263,22 @@ def _column_changes(
     columns: Sequence[str],
     pairs: Pairs,
     linked: bool,
-    month: Month,
+    months: int,
     earlier: Sequence[AcceptedExtract],
     schema: Schema,
 ) -> Iterator[Changes]:
     before, now = pairs.same_customers() if linked else (pairs.before, pairs.now)
-    months = ordinal(month) - ordinal(earlier[-1].month)
-    recoded = [
-        finding.column
-        for each in earlier
-        for finding in each.changes.findings
-        if finding.check == "categories_recoded"
-    ]
+    recoded = _accepted("categories_recoded", earlier)
     numbers = [column for column in columns if schema.types[column] == "number"]
     if linked and (swaps := tuple(swapped(numbers, before, now))):
-        # Their new sizes would read as changes of unit, which accepting would convert.
+        # Swapped columns would also look like changes of unit, and accepting would convert them.
         yield Changes(findings=swaps)
         return
     for column in columns:
-        # Codes that were accepted as new twice change by nature, as a campaign's name does.
-        steady = recoded.count(column) < 2
+        # After two accepted recodings a column is expected to change, as a campaign's name does.
+        stable_codes = recoded[column] < 2
         if schema.types[column] == "number":
-            codes = compare_codes(column, before, now) if linked and steady else Changes()
+            codes = compare_codes(column, before, now) if linked and stable_codes else Changes()
             change = (
                 codes if codes.findings else compare_numbers(column, before, now, months, linked)
             )
@@ -300,6 +286,6 @@ def _column_changes(
             mixed = mixed_units(column, pairs, linked) if linked or not change.conversions else None
             yield Changes(findings=(mixed,)) if mixed else change
         elif schema.types[column] == "category" and column in schema.features:
-            change = compare_categories(column, before, now, linked) if steady else Changes()
+            change = compare_categories(column, before, now, linked) if stable_codes else Changes()
             note = None if change.findings else new_categories(column, pairs.before, pairs.now)
             yield Changes(notes=(note,)) if note else change

@@ -3,21 +3,24 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from churn.arrays import Floats
 from churn.spelling import category_key
 
+Codes = NDArray[np.intp]
+
 
 class Categories(NamedTuple):
-    codes: NDArray[np.intp]
+    codes: Codes
     """Each row's place in `keys`, or -1 for a blank."""
     keys: list[str]
     """Each category's `category_key`, sorted."""
     spellings: list[str]
 
-    def among(self, keys: list[str]) -> NDArray[np.intp]:
+    def among(self, keys: list[str]) -> Codes:
         """The codes as places in other keys, which hold all of these."""
         places = {key: place for place, key in enumerate(keys)}
         return np.array([*(places[key] for key in self.keys), -1], np.intp)[self.codes]
@@ -39,6 +42,12 @@ def categories_of(column: pa.ChunkedArray) -> Categories:
     return Categories(merged, list(spelling_of), list(spelling_of.values()))
 
 
+def common_codes(one: Categories, other: Categories) -> tuple[Codes, Codes, list[str]]:
+    """Both columns' codes as positions in one list of keys, and that list."""
+    keys = sorted({*one.keys, *other.keys})
+    return one.among(keys), other.among(keys), keys
+
+
 def commonest_share(column: pa.ChunkedArray) -> float:
     """Of the cells that are filled in, the share that hold the commonest value."""
     values = (
@@ -50,8 +59,7 @@ def commonest_share(column: pa.ChunkedArray) -> float:
 
 def ranks_of(values: Floats) -> Floats:
     """Ranks from 1, where ties share their mean."""
-    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray((np.cumsum(counts) - (counts - 1) / 2)[places], np.float64)
+    return np.asarray(pd.Series(values).rank(na_option="bottom"), np.float64)
 
 
 def standard_ranks(column: pa.ChunkedArray) -> Floats:

@@ -1,4 +1,4 @@
-"""Customers who are missing because a file was cut, as against those who left."""
+"""Tells customers who are missing because a file was cut from those who left."""
 
 import math
 import statistics
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from churn.arrays import Mask
 from churn.buckets import sample
-from churn.data.contract.leavers import SURPRISE, Leavers, scale_odds, surprise
+from churn.data.contract.leavers import Proportion, scale_odds
 from churn.data.contract.pairs import SAMPLE, Pairs, flags_of
 from churn.data.reading.extract import Extract
 from churn.data.reading.schema import ID, LINE
@@ -17,9 +17,9 @@ from churn.errors import Finding
 from churn.hashing import KEY, locate
 from churn.months import Month
 
-_BEYOND_CHANCE = math.log(1e-6)
+_LOG_P_VALUE = math.log(1e-6)
 _NEIGHBOURS = 20
-_BLOCK, _BLOCK_SHARE = 50, 0.02
+_MIN_RUN, _MIN_RUN_SHARE = 50, 0.02
 """Inside a file, a shorter run may be one company's subscriptions, which end together."""
 
 
@@ -47,27 +47,25 @@ def cut_off(pairs: Pairs, since: Month) -> Finding | None:
 
 
 def _unlikely_run(missing: Mask) -> range | None:
-    """Judged by the rows beside it, as the newest customers, at the end, may leave most."""
+    """A run of missing rows that is too long for chance.
+
+    Chance is judged by the neighbouring rows too, since the newest customers, at a file's end, may
+    leave most often.
+    """
     starts, stops = np.flatnonzero(np.diff(missing, prepend=False, append=False)).reshape(-1, 2).T
-    long = stops - starts >= max(_BLOCK, _BLOCK_SHARE * len(missing))
+    long = stops - starts >= max(_MIN_RUN, _MIN_RUN_SHARE * len(missing))
     chosen = long | (stops == len(missing))
     for run in map(range, starts[chosen], stops[chosen]):
         reach = max(len(run), _NEIGHBOURS)
         sides = missing[max(run.start - reach, 0) : run.start], missing[run.stop :][:reach]
         others = np.delete(missing, run)
         rates = [(each.sum() + 1) / (len(each) + 2) for each in (*sides, others) if len(each)]
-        if len(run) * math.log(max(rates, default=1)) < _BEYOND_CHANCE:
+        if len(run) * math.log(max(rates, default=1)) < _LOG_P_VALUE:
             return run
     return None
 
 
-def vanished(pairs: Pairs, remaining: Mask) -> Leavers | None:
-    """The earlier extract's remaining customers who are missing, where that is no outcome."""
-    missing = pairs.places[remaining] < 0
-    return Leavers(int(missing.sum()), len(missing), "are missing") if len(missing) else None
-
-
-def too_many_missing(missing: Leavers, usual: float, since: Month) -> Finding | None:
+def too_many_missing(missing: Proportion, usual: float, since: Month) -> Finding | None:
     if not far_beyond(missing, usual, margin=0.05):
         return None
     return Finding(
@@ -79,12 +77,12 @@ def too_many_missing(missing: Leavers, usual: float, since: Month) -> Finding | 
     )
 
 
-def returned(first: Extract, second: Extract, third: Extract) -> Leavers | None:
+def returned(first: Extract, second: Extract, third: Extract) -> Proportion | None:
     """Of the customers who went missing from the second extract, those who are in the third."""
     bucket = sample(10 * SAMPLE, first.profile.rows)
     old, middle, new = (each.read([], bucket)[KEY].to_numpy() for each in (first, second, third))
     back = locate(old[locate(old, middle) < 0], new) >= 0
-    return Leavers(int(back.sum()), len(back), "are back") if len(back) else None
+    return Proportion.of(back, "are back")
 
 
 def usual_rate(history: Sequence[float | None], otherwise: float) -> float:
@@ -92,7 +90,7 @@ def usual_rate(history: Sequence[float | None], otherwise: float) -> float:
     return statistics.median([each for each in history if each is not None][-12:] or [otherwise])
 
 
-def far_beyond(found: Leavers, usual: float, margin: float) -> bool:
+def far_beyond(found: Proportion, usual: float, margin: float) -> bool:
     """Over three times the usual odds, over `margin` above the usual share, and beyond chance."""
     far = found.share > max(scale_odds(usual, 3), usual + margin)
-    return far and surprise(found, max(usual, 0.01)) > SURPRISE
+    return far and found.differs_from(max(usual, 0.01))

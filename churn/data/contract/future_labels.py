@@ -27,7 +27,7 @@ def named_for_the_future(label: str) -> bool:
 def future_label(
     pairs: Pairs, linked: bool, profile: Profile, schema: Schema, since: Month
 ) -> Finding | None:
-    """Read as a `flag`, such a label keeps those who are about to leave off the list."""
+    """Finds a label about the future: as a `flag`, it would keep likely leavers off the list."""
     signs = list(_signs(pairs, schema, since)) if linked else []
     if not profile.labels and named_for_the_future(schema.label or ""):
         signs.append("one that is named for the future, and not yet filled in")
@@ -50,20 +50,20 @@ def _signs(pairs: Pairs, schema: Schema, since: Month) -> Iterator[str]:
     back = (had_left & flags_of(now)[1]).sum()
     if back >= max(_FEWEST, flagged / 4):
         yield f"that {back / flagged:.0%} of those flagged in {since} are back unflagged"
-    # A file that keeps all its leavers is no file of those who are yet to leave.
+    # If nearly all flagged customers are still listed, the export simply keeps its leavers.
     if not _FEWEST <= had_left.sum() <= 0.97 * flagged or had_stayed.sum() < _FEWEST:
         return
     active = []
     for name in schema.features:
         if schema.types[name] == "number" and name in now.column_names:
             steps = numbers_of(now[name]) - numbers_of(before[name])
-            if (usual := _both_ways(steps[had_stayed])) >= 0.15:
-                active.append(_both_ways(steps[had_left]) >= usual / 2)
+            if (usual := _fluctuation(steps[had_stayed])) >= 0.15:
+                active.append(_fluctuation(steps[had_left]) >= usual / 2)
     if active and np.mean(active) > 0.5:
         share = had_left.sum() / flagged
         yield f"that {share:.0%} of those flagged in {since} are still there, and still active"
 
 
-def _both_ways(steps: Floats) -> float:
-    """A customer's use rises and falls. A leaver's stands still, fades, or counts the days."""
+def _fluctuation(steps: Floats) -> float:
+    """The smaller of the shares that rose and that fell: near 0 for customers who are gone."""
     return float(min(np.mean(steps > 0), np.mean(steps < 0)))

@@ -1,4 +1,4 @@
-"""Ordinary life, a sentence each. Notes reach MLflow, so they hold only names and counts."""
+"""Harmless changes, a sentence each. Notes reach MLflow, so they hold only names and counts."""
 
 from collections.abc import Iterator
 

@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 
 from churn.arrays import Mask
 from churn.buckets import sample
-from churn.data.contract.columns import categories_of, numbers_of, standard_ranks
+from churn.data.contract.columns import categories_of, common_codes, numbers_of, standard_ranks
 from churn.data.reading.extract import Extract
 from churn.data.reading.limits import EXAMPLES
 from churn.data.reading.schema import ID, LEFT, LINE, Schema
 from churn.hashing import KEY, locate
 
 SAMPLE = 30_000
-_FAIR_SHARE = 0.2
-_ALIKE = 0.2
-"""The resemblance below which rows that share an id are strangers."""
+_MIN_CARRIED = 0.2
+_MIN_RESEMBLANCE = 0.2
+"""Below this, rows that share an id are taken for different customers."""
 
 
 @dataclass(frozen=True)
@@ -64,26 +64,27 @@ def link(pairs: Pairs, remaining: Mask, schema: Schema, rows: int, usual: float 
     """Whether ids carry over, given this extract's `rows` and last month's resemblance."""
     again = int((pairs.places[remaining] >= 0).sum())
     carried = again / max(int(remaining.sum()), 1)
-    if not schema.id or not again or again < _FAIR_SHARE * min(remaining.sum(), len(pairs.now)):
+    if not schema.id or not again or again < _MIN_CARRIED * min(remaining.sum(), len(pairs.now)):
         return Link(carried=carried)
     before, now = pairs.same_customers()
     resemblance = _resemblance(before, now, schema)
-    # Where every feature varies freely, real customers resemble themselves no more than strangers.
-    suspect = _counts_rows(pairs.now[ID], rows) or (usual or 0) > 2 * _ALIKE
-    strangers = suspect and resemblance is not None and resemblance < _ALIKE
-    return Link(not strangers, carried, resemblance)
+    # Low resemblance alone proves nothing, as all of a customer's features may change each month.
+    suspect = _are_row_numbers(pairs.now[ID], rows) or (usual or 0) > 2 * _MIN_RESEMBLANCE
+    reassigned = suspect and resemblance is not None and resemblance < _MIN_RESEMBLANCE
+    return Link(not reassigned, carried, resemblance)
 
 
-def _counts_rows(ids: pa.ChunkedArray, rows: int) -> bool:
+def _are_row_numbers(ids: pa.ChunkedArray, rows: int) -> bool:
     """Whether the ids are numbered without a gap, as rows are."""
     digits = pc.struct_field(pc.extract_regex(ids, r"^\D*(?P<number>\d{1,15})$"), "number")
     return not digits.null_count and bool(np.ptp(numbers_of(digits)) < rows * 1.01)
 
 
 def _resemblance(before: pa.Table, now: pa.Table, schema: Schema) -> float | None:
-    """The most that any column agrees with the same id's, beyond agreeing with the next id's.
+    """How much better a row matches its own id's earlier row than the next id's, at best.
 
-    In a sorted file, reassigned row numbers still agree on the column that it is sorted by.
+    The best column counts. The next id is the baseline because, in a sorted file, reassigned row
+    numbers still agree on the column that the file is sorted by.
     """
     if len(now) < 50:
         return None
@@ -91,9 +92,8 @@ def _resemblance(before: pa.Table, now: pa.Table, schema: Schema) -> float | Non
     gains = []
     for name in (name for name in schema.features if name in now.column_names):
         if schema.types[name] == "category":
-            old, new = categories_of(before[name]), categories_of(now[name])
-            keys = sorted({*old.keys, *new.keys})
-            first, second = old.among(keys)[order], new.among(keys)[order]
+            old, new, _ = common_codes(categories_of(before[name]), categories_of(now[name]))
+            first, second = old[order], new[order]
             chance = np.mean(first == np.roll(second, 1))
             if chance < 0.9:
                 gains.append((np.mean(first == second) - chance) / (1 - chance))

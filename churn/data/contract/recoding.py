@@ -1,19 +1,16 @@
-"""Categories that were recoded, as against ones that came and went."""
+"""Tells recoded categories (`M` is now `Male`) from categories that came and went."""
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from churn.arrays import Mask
-from churn.data.contract.columns import categories_of, numbers_of
+from churn.data.contract.columns import Codes, categories_of, common_codes, numbers_of
 from churn.data.contract.pairs import example_lines
 from churn.data.contract.records import Changes
 from churn.data.conversions import Conversion
 from churn.errors import Finding
 
-Codes = NDArray[np.intp]
-
-_WHOLESALE = 0.3
+_MIN_RECODED = 0.3
 """The share of customers whose categories must change code."""
 _FEWEST = 20
 """A category with fewer customers could point at one of them, so no note names it."""
@@ -23,24 +20,23 @@ _MOST_NAMED = 3
 def compare_categories(column: str, before: pa.Table, now: pa.Table, linked: bool) -> Changes:
     """With `linked`, the tables hold the same customers row for row."""
     was, is_now = categories_of(before[column]), categories_of(now[column])
-    keys = sorted({*was.keys, *is_now.keys})
-    old, new = was.among(keys), is_now.among(keys)
+    old, new, keys = common_codes(was, is_now)
     if len(was.keys) < 2 or min((old >= 0).sum(), (new >= 0).sum()) < _FEWEST:
         return Changes()
     successors = _successors(old, new) if linked else {}
-    if min(_share_unmatched(old, new), _share_unmatched(new, old)) >= _WHOLESALE:
-        shown, what = (new >= 0) & ~np.isin(new, old), "new codes in place of the old"
+    if min(_share_unmatched(old, new), _share_unmatched(new, old)) >= _MIN_RECODED:
+        affected, what = (new >= 0) & ~np.isin(new, old), "new codes in place of the old"
     elif linked and _permuted(old, new, successors):
-        shown, what = (new >= 0) & (old >= 0) & (new != old), "the same codes, swapped around"
+        affected, what = (new >= 0) & (old >= 0) & (new != old), "the same codes, swapped around"
     else:
         return Changes()
     spelling = dict(zip(was.keys + is_now.keys, was.spellings + is_now.spellings, strict=True))
     moves = {keys[one]: spelling[keys[two]] for one, two in successors.items() if one != two}
     examples = [f"'{spelling[key]}' is now '{to}'" for key, to in moves.items()][:_MOST_NAMED]
-    examples = examples or [f"'{spelling[keys[np.bincount(new[shown]).argmax()]]}' is new"]
+    examples = examples or [f"'{spelling[keys[np.bincount(new[affected]).argmax()]]}' is new"]
     conversions = (Conversion(column=column, categories=moves),) if moves else ()
-    found = f"{what} in {shown.mean():.0%} of rows: {', '.join(examples)}"
-    finding = _finding(column, found, now, shown, converts=bool(moves))
+    found = f"{what} in {affected.mean():.0%} of rows: {', '.join(examples)}"
+    finding = _finding(column, found, now, affected, converts=bool(moves))
     return Changes(findings=(finding,), conversions=conversions)
 
 
@@ -82,17 +78,15 @@ def _share_unmatched(codes: Codes, others: Codes) -> float:
 
 
 def _successors(old: Codes, new: Codes) -> dict[int, int]:
-    """The code that most of each old code's customers now have, if the old code tells the new."""
+    """Maps each old code to the one that most of its customers now have, if that predicts well."""
     both = (old >= 0) & (new >= 0)
     if both.sum() < _FEWEST:
         return {}
     size = int(new.max()) + 1
     cells, counts = np.unique(old[both] * size + new[both], return_counts=True)
     most = counts > np.bincount(old[both])[cells // size] / 2
-    wrong, wrong_by_guessing = (
-        both.sum() - counts[most].sum(),
-        both.sum() - np.bincount(new[both]).max(),
-    )
+    wrong = both.sum() - counts[most].sum()
+    wrong_by_guessing = both.sum() - np.bincount(new[both]).max()
     if wrong >= wrong_by_guessing * 0.6:
         return {}
     return dict(zip((cells[most] // size).tolist(), (cells[most] % size).tolist(), strict=True))
@@ -110,7 +104,7 @@ def _permuted(old: Codes, new: Codes, successors: dict[int, int]) -> bool:
     return bool(np.mean(expected[old[rows]] == new[rows]) >= 0.85 and rows.sum() >= 5 * len(traded))
 
 
-def _finding(column: str, found: str, now: pa.Table, shown: Mask, converts: bool) -> Finding:
+def _finding(column: str, found: str, now: pa.Table, affected: Mask, converts: bool) -> Finding:
     accepted = "are converted" if converts else "keep their codes, as they cannot be converted"
     return Finding(
         check="categories_recoded",
@@ -119,6 +113,6 @@ def _finding(column: str, found: str, now: pa.Table, shown: Mask, converts: bool
         found=found,
         remedy=f"Export it with the earlier codes, or add '{column}' to columns.ignore. "
         f"Once accepted, earlier months {accepted}.",
-        lines=example_lines(now, shown),
+        lines=example_lines(now, affected),
         acceptable=True,
     )

@@ -1,4 +1,4 @@
-"""What checking an extract leaves behind."""
+"""The stored result of checking an extract."""
 
 from pydantic import AliasChoices, Field
 
@@ -9,7 +9,7 @@ from churn.record import Record
 
 
 class Changes(Record):
-    """An extract beside the good ones before it."""
+    """How an extract differs from the accepted ones before it."""
 
     findings: tuple[Finding, ...] = ()
     deferred: tuple[Finding, ...] = Field((), validation_alias=AliasChoices("deferred", "doubts"))

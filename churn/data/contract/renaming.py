@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from churn.buckets import on_threads, sample
-from churn.data.contract.columns import categories_of, numbers_of, standard_ranks
+from churn.data.contract.columns import categories_of, common_codes, numbers_of, standard_ranks
 from churn.data.contract.leavers import labelled, scale_odds
 from churn.data.contract.pairs import SAMPLE, flags_of
 from churn.data.reading.cells import as_text, whole
@@ -25,8 +25,15 @@ Renames = Mapping[str, str]
 """Each later name of a column, with the name that it has in the settings."""
 
 _FEWEST = 20
-_CLEARLY = 0.1
-"""How far a match must lead its rivals."""
+_MARGIN = 0.1
+"""How far the best match's score must exceed every other's."""
+_NO_ROLES: dict[str, object] = {
+    "id": None,
+    "label": None,
+    "month": None,
+    "features": (),
+    "renamed": {},
+}
 
 
 def rename_findings(renames: Renames) -> Iterator[Finding]:
@@ -74,18 +81,9 @@ def renamed_columns(
         for later in new:
             typed = type_alone(pa.table({name: texts[later], LINE: texts[LINE]}), alone)
             junk = any(each.too_much_junk for each in typed.clues.values())
-            if not junk and (score := _likeness(old[name], typed.table[name], places)):
+            if not junk and (score := _similarity(old[name], typed.table[name], places)):
                 scores[later, name] = score
     return _clear_matches(scores)
-
-
-_NO_ROLES: dict[str, object] = {
-    "id": None,
-    "label": None,
-    "month": None,
-    "features": (),
-    "renamed": {},
-}
 
 
 def renamed_label(
@@ -104,7 +102,7 @@ def renamed_label(
         if not 0 < len(values) < 10:
             continue
         # The values that are about as rare as leavers were, and that earlier leavers hold.
-        marks = {
+        leaver_values = {
             value
             for code, value in enumerate(values)
             if low <= np.mean(codes == code) <= high
@@ -113,9 +111,11 @@ def renamed_label(
         }
         named = suggests(later, ABOUT_LEAVING)
         familiar = set(values) <= {*before.profile.labels, *schema.churned}
-        if familiar and (marks <= set(schema.churned) if marks and not named else named):
+        if familiar and (
+            leaver_values <= set(schema.churned) if leaver_values and not named else named
+        ):
             same.append(later)
-        elif named or (marks and (familiar or len(values) <= 2)):
+        elif named or (leaver_values and (familiar or len(values) <= 2)):
             suspects.append(later)
     same = [later for later in same if suggests(later, ABOUT_LEAVING)] or same
     if len(same) == 1:
@@ -145,15 +145,14 @@ def _samples(
     return first, second, places if schema.id else np.full(len(first), -1)
 
 
-def _likeness(old: pa.ChunkedArray, new: pa.ChunkedArray, places: np.ndarray) -> float:
+def _similarity(old: pa.ChunkedArray, new: pa.ChunkedArray, places: np.ndarray) -> float:
     """Above 0 if the same customers have the same values, or else the distribution is the same."""
     ordered = pa.types.is_floating(old.type) or pa.types.is_date(old.type)
     if ordered:
         first, second = numbers_of(old), numbers_of(new)
     else:
-        was, now = categories_of(old), categories_of(new)
-        keys = sorted({*was.keys, *now.keys})
-        first, second = (np.where(e.codes < 0, np.nan, e.among(keys)) for e in (was, now))
+        codes = common_codes(categories_of(old), categories_of(new))[:2]
+        first, second = (np.where(each < 0, np.nan, each) for each in codes)
     one, two = (np.sort(each[~np.isnan(each)]) for each in (first, second))
     if not len(one) or not len(two):
         return 0
@@ -174,18 +173,18 @@ def _likeness(old: pa.ChunkedArray, new: pa.ChunkedArray, places: np.ndarray) ->
         ranks = (standard_ranks(pa.chunked_array([each])) for each in (was_then, is_now))
         correlation = float(np.mean(np.multiply(*ranks)))
         agreement = max(agreement, correlation if alike or correlation > 0.95 else 0)
-    # Any two columns of yes and no may be spread alike.
+    # Any two columns of yes and no may have the same distribution.
     found = agreement > 0.7 or (alike and len(values) > 2)
     return float(1 + agreement - distance) if found else 0
 
 
 def _clear_matches(scores: Mapping[tuple[str, str], float]) -> Renames:
-    """The pairs of a later and an earlier name that lead all others with either name."""
+    """The (later, earlier) names that beat by `_MARGIN` every pair that shares a name with them."""
     return {
         later: name
         for (later, name), score in scores.items()
         if all(
-            score > other + _CLEARLY
+            score > other + _MARGIN
             for match, other in scores.items()
             if (match[0] == later) != (match[1] == name)
         )

@@ -22,14 +22,14 @@ _BY_DIGITS = 3
 
 def respelt_ids(before: Extract, now: Extract, column: str) -> Finding | None:
     """Looks at every customer, as the two spellings of an id fall in different samples."""
-    missing = pa.concat_tables(_only_in(before, now))[ID]
-    arrived = pa.concat_tables(_only_in(now, before)).sort_by(LINE)
+    missing = pa.concat_tables(_rows_of(before, now))[ID]
+    arrived = pa.concat_tables(_rows_of(now, before)).sort_by(LINE)
     cut = arrived.filter(rounded(arrived[ID]))
     if len(cut) and (was := _nearest_number(missing, cut[ID][0].as_py())):
         return _finding(column, "ids rounded by a spreadsheet", was, cut)
     old, new = loose_keys(missing), loose_keys(arrived[ID])
     found = np.isin(new, old)
-    chance = _twins_of_stayers(before, now, np.sort(new)) * len(old) if found.any() else 0
+    chance = _chance_match_rate(before, now, np.sort(new)) * len(old) if found.any() else 0
     if found.sum() <= chance + 4 * math.sqrt(chance):
         # A number that has lost or gained its letters: C00123 and 123.
         numeric = is_number(missing), is_number(arrived[ID])
@@ -42,7 +42,7 @@ def respelt_ids(before: Extract, now: Extract, column: str) -> Finding | None:
     return _finding(column, f"{found.sum():,} spelt another way", str(was), arrived.filter(found))
 
 
-def _only_in(one: Extract, other: Extract, shared: bool = False) -> Iterator[pa.Table]:
+def _rows_of(one: Extract, other: Extract, shared: bool = False) -> Iterator[pa.Table]:
     """A bucket at a time, the rows of `one` whose key `other` lacks or, with `shared`, has."""
     for bucket in split(max(one.profile.buckets, other.profile.buckets)):
         table = one.read([ID, LINE], bucket)
@@ -50,16 +50,17 @@ def _only_in(one: Extract, other: Extract, shared: bool = False) -> Iterator[pa.
         yield table.filter((places >= 0) == shared)
 
 
-def _twins_of_stayers(before: Extract, now: Extract, arrived: Keys) -> float:
-    """The share of the customers who stayed whose id a newcomer has in another spelling.
+def _chance_match_rate(before: Extract, now: Extract, arrived: Keys) -> float:
+    """The share of stayers whose id is also a newcomer's, in another spelling.
 
-    Where `007` and `7` are two customers, as many of those who left have such a twin by chance.
+    If `007` and `7` can be two customers, the same share of leavers will match a newcomer by
+    chance.
     """
-    twins = stayers = 0
-    for table in _only_in(before, now, shared=True):
-        twins += int((locate(loose_keys(table[ID]), arrived) >= 0).sum())
+    matches = stayers = 0
+    for table in _rows_of(before, now, shared=True):
+        matches += int((locate(loose_keys(table[ID]), arrived) >= 0).sum())
         stayers += len(table)
-    return twins / max(stayers, 1)
+    return matches / max(stayers, 1)
 
 
 def _nearest_number(missing: pa.ChunkedArray, number: str) -> str | None:

@@ -8,9 +8,9 @@ import pyarrow as pa
 from churn.data.contract.columns import standard_ranks
 from churn.errors import Finding
 
-_FEWEST, _ENOUGH = 50, 2_000
-_ALIKE, _CLEARLY = 0.7, 0.3
-"""Rank correlations: with the other column a month ago, and how far above that with itself."""
+_FEWEST, _SAMPLE = 50, 2_000
+_MIN_CORRELATION, _MARGIN = 0.7, 0.3
+"""The rank correlation needed with the other column's last month, and its lead over its own."""
 
 
 def swapped(columns: Sequence[str], before: pa.Table, now: pa.Table) -> Iterator[Finding]:
@@ -21,17 +21,17 @@ def swapped(columns: Sequence[str], before: pa.Table, now: pa.Table) -> Iterator
     if len(now) < _FEWEST or len(columns) < 2:
         return
     old, new = (
-        np.array([standard_ranks(table[name][:_ENOUGH]) for name in columns])
+        np.array([standard_ranks(table[name][:_SAMPLE]) for name in columns])
         for table in (before, now)
     )
-    alike = new @ old.T / old.shape[1]
-    follows = (alike > _ALIKE) & (alike > alike.diagonal()[:, None] + _CLEARLY)
+    rho = new @ old.T / old.shape[1]
+    follows = (rho > _MIN_CORRELATION) & (rho > rho.diagonal()[:, None] + _MARGIN)
     for one, other in np.argwhere(np.triu(follows & follows.T)):
         yield Finding(
             check="columns_swapped",
             column=columns[one],
             expected="the same measure as in the extract before",
             found=f"what '{columns[other]}' held then, and the other way round",
-            remedy="Mend the headings in the export. If it is accepted, nothing is converted.",
+            remedy="Correct the headings in the export. If it is accepted, nothing is converted.",
             acceptable=True,
         )

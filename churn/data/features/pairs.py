@@ -29,10 +29,10 @@ _COHORT = 200
 _MOST_PAIRS = 60
 _FEWEST = 20
 _MOST_BANDS = 20
-_RELATED, _IN_STEP, _EXACT = 0.1, 0.9, 0.99
+_RELATED, _FOLLOWS, _EXACT = 0.1, 0.9, 0.99
 """Rank correlations among stayers: worth a look, a rule, and a rule with no noise."""
 _SNAPSHOT = {0.01: 0.3, 0.1: 0.8}
-"""For a share of stayers, the share of leavers who must break the rule by more than they do."""
+"""A lag is a leak if 30% of leavers lag more than 99% of stayers, or 80% more than 90%."""
 _RECORDED_BEFORE = {0.01: 0.6}
 _UNIT_DAYS = (1, 7, 365.25 / 12, 365.25)
 
@@ -79,7 +79,11 @@ class _Columns:
 
 @dataclass(frozen=True)
 class _Rule:
-    """That among stayers a column, perhaps adjusted by a third, follows from a date or a tenure."""
+    """Among stayers, `column` (perhaps adjusted by `third`) follows from `clock`.
+
+    A clock is a date or a tenure. For example, total charges ÷ monthly fee follows from the start
+    date.
+    """
 
     clock: str
     column: str
@@ -101,13 +105,13 @@ def find_pair_leaks(table: pa.Table, left: Mask, snapshot: bool) -> dict[str, st
     if min(left.sum(), (~left).sum()) < _FEWEST:
         return {}
     columns = _Columns.of(table, left)
-    bars = _SNAPSHOT if snapshot else _RECORDED_BEFORE
+    limits = _SNAPSHOT if snapshot else _RECORDED_BEFORE
     leaks: dict[str, str] = {}
     followers: dict[str, str] = {}
     unsettled = (pair for pair in _candidates(columns) if leaks.keys().isdisjoint(pair))
     for clock, column in islice(unsettled, _MOST_PAIRS):
         if rule := _closest_rule(columns, clock, column):
-            found = _judge(columns, rule, bars)
+            found = _leaks_by_rule(columns, rule, limits)
             leaks |= found
             if list(found) == [column] and column not in columns.dates:
                 followers = _followers(columns, rule) | followers
@@ -147,7 +151,7 @@ def _closest_rule(columns: _Columns, clock: str, column: str) -> _Rule | None:
     options: list[tuple[str | None, Floats]] = [(None, columns.numbers[column].to_numpy(float))]
     for way, adjusted in enumerate(_adjusted(few[column], few[thirds], is_date)):
         fits = sign * _correlations(elapsed.loc[few.index], adjusted).iloc[0]
-        if fits.max() >= _IN_STEP:
+        if fits.max() >= _FOLLOWS:
             third = str(fits.idxmax())
             ways = _adjusted(columns.numbers[column], columns.numbers[[third]], is_date)
             options.append((third, list(ways)[way][third].to_numpy(float)))
@@ -157,7 +161,7 @@ def _closest_rule(columns: _Columns, clock: str, column: str) -> _Rule | None:
     misfit = (1.001 - np.abs(found)) * [2 if third else 1 for third, _ in options]
     best = int(misfit.argmin())
     return (
-        _Rule(clock, column, *options[best], found[best]) if abs(found[best]) >= _IN_STEP else None
+        _Rule(clock, column, *options[best], found[best]) if abs(found[best]) >= _FOLLOWS else None
     )
 
 
@@ -172,17 +176,17 @@ def _adjusted(
         yield thirds.rsub(column, axis=0).round(6)
 
 
-def _judge(columns: _Columns, rule: _Rule, bars: dict[float, float]) -> dict[str, str]:
+def _leaks_by_rule(columns: _Columns, rule: _Rule, limits: dict[float, float]) -> dict[str, str]:
     clock, column, rises = rule.clock, rule.column, rule.correlation > 0
     elapsed, values = columns.elapsed(clock), rule.values * np.sign(rule.correlation)
     beside = f"'{clock}' and '{rule.third}'" if rule.third else f"'{clock}'"
     if column in columns.dates:
-        early = not rises and _falls_short(rule.values, -elapsed, columns.left, bars)
+        early = not rises and _lags(rule.values, -elapsed, columns.left, limits)
         return {column: _why(beside, "it comes early, so it was moved")} if early else {}
-    if _falls_short(values, elapsed, columns.left, bars):
+    if _lags(values, elapsed, columns.left, limits):
         return {column: _why(beside, "it lags behind, so it stopped")}
     exact = abs(rule.correlation) >= _EXACT and not rule.third
-    if not (exact and _falls_short(elapsed, values, columns.left, bars)):
+    if not (exact and _lags(elapsed, values, columns.left, limits)):
         return {}
     if rises and clock not in columns.dates:
         return {clock: _why(f"'{column}'", "it lags behind, so it stopped")}
@@ -197,29 +201,29 @@ def _why(beside: str, how: str) -> str:
     )
 
 
-def _falls_short(values: Floats, clock: Floats, left: Mask, bars: dict[float, float]) -> bool:
+def _lags(values: Floats, clock: Floats, left: Mask, limits: dict[float, float]) -> bool:
     """Whether leavers rank lower by `values` than by `clock`, as next to no stayer does."""
     known = ~np.isnan(values + clock)
     values, clock, left = values[known], clock[known], left[known]
     if min(left.sum(), (~left).sum()) < _FEWEST:
         return False
-    # Places among the stayers. Ties are given the benefit of the doubt, which allows for rounding.
+    # Ranks among the stayers. A tie counts as no lag, which allows for rounding.
     due = np.searchsorted(np.sort(clock[~left]), clock, "left")
     reached = np.searchsorted(np.sort(values[~left]), values, "right")
     shortfall = pd.Series(due - reached).clip(lower=0)
-    # A total strays further from its rule as it grows, so a leaver is set beside stayers as old.
+    # A total strays further from its rule as it grows, so compare within cohorts of one age.
     cohort = pd.Series(due.clip(max=(~left).sum() - 1) * max((~left).sum() // _COHORT, 1))
     cohort //= (~left).sum()
     usual = shortfall[~left].groupby(cohort[~left])
     return any(
         (shortfall > cohort.map(usual.quantile(1 - stayers)))[left].sum()
         >= max(leavers * left.sum(), _FEWEST)
-        for stayers, leavers in bars.items()
+        for stayers, leavers in limits.items()
     )
 
 
 def _followers(columns: _Columns, rule: _Rule) -> dict[str, str]:
-    """Columns that move with one that stopped, as its bands or a noisy total do, stopped too."""
+    """The columns that move with a stopped one, such as its bands: they leak as well."""
     left, stopped = columns.left, pd.Series(rule.values)
     bands = {
         name: pd.Series(codes).map(stopped[~left].groupby(codes[~left]).median())
@@ -247,6 +251,6 @@ def _correlations(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     has_a, has_b = (~np.isnan(a)).astype(float), (~np.isnan(b)).astype(float)
     a, b = np.nan_to_num(a), np.nan_to_num(b)
     count, sum_a, sum_b = has_a.T @ has_b, a.T @ has_b, has_a.T @ b
-    spread = (count * ((a**2).T @ has_b) - sum_a**2) * (count * (has_a.T @ b**2) - sum_b**2)
-    found = (count * (a.T @ b) - sum_a * sum_b) / np.sqrt(spread.clip(min=1e-6))
+    variances = (count * ((a**2).T @ has_b) - sum_a**2) * (count * (has_a.T @ b**2) - sum_b**2)
+    found = (count * (a.T @ b) - sum_a * sum_b) / np.sqrt(variances.clip(min=1e-6))
     return pd.DataFrame(found * (count >= _FEWEST), first.columns, second.columns).round(9)

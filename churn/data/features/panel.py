@@ -47,7 +47,7 @@ def recent(month: Month, count: int) -> list[Month]:
 
 
 def in_groups(columns: Sequence[str]) -> list[list[str]]:
-    """A wide file is read a few columns at a time, as typed tables outweigh the inputs."""
+    """Groups of 24 columns, read in turn, as a whole typed table is larger than the inputs."""
     return [list(columns[start : start + 24]) for start in range(0, len(columns), 24)]
 
 

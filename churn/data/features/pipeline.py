@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from churn.arrays import Values
+from churn.arrays import Floats, Values
+from churn.data.contract.columns import numbers_of
 from churn.data.features.panel import Panel
 from churn.data.reading.schema import Type
 from churn.months import Month, last_day
@@ -77,7 +77,7 @@ class Pipeline(Record):
             now = self._numbers(panel.now, column)
             values = {"level": self._level(now, column, panel.month)}
             if wanted.keys() - {"level"}:
-                values |= self._moves(now, panel, column)
+                values |= self._history_features(now, panel, column)
             with np.errstate(over="ignore"):
                 inputs |= {name: values[form].astype(np.float32) for form, name in wanted.items()}
         return inputs
@@ -97,43 +97,39 @@ class Pipeline(Record):
         readable.attrs["dates"] = [column for column in columns if self.types[column] == "date"]
         return readable
 
-    def _numbers(self, table: pa.Table, column: str) -> NDArray[np.float64]:
+    def _numbers(self, table: pa.Table, column: str) -> Floats:
+        if self.types[column] != "category":
+            return numbers_of(table[column])
         values = table[column].combine_chunks()
-        if self.types[column] == "category":
-            codes = {key: code for code, key in enumerate(self.categories[column])}
-            known = [codes.get(category_key(each), np.nan) for each in values.dictionary.tolist()]
-            return np.array([*known, np.nan]).take(np.asarray(values.indices.fill_null(-1), int))
-        if self.types[column] == "date":
-            values = values.cast(pa.int32())
-        return np.asarray(values.to_numpy(zero_copy_only=False), np.float64)
+        codes = {key: code for code, key in enumerate(self.categories[column])}
+        known = [codes.get(category_key(each), np.nan) for each in values.dictionary.tolist()]
+        return np.array([*known, np.nan]).take(np.asarray(values.indices.fill_null(-1), int))
 
-    def _level(self, values: NDArray[np.float64], column: str, month: Month) -> NDArray[np.float64]:
+    def _level(self, values: Floats, column: str, month: Month) -> Floats:
         if self.types[column] != "date":
             return values
         return np.datetime64(last_day(month)).astype(np.float64) - values
 
-    def _moves(
-        self, now: NDArray[np.float64], panel: Panel, column: str
-    ) -> dict[str, NDArray[np.float64]]:
+    def _history_features(self, now: Floats, panel: Panel, column: str) -> dict[str, Floats]:
         last, total, count = np.full(len(now), np.nan), np.zeros(len(now)), np.zeros(len(now))
         for table, positions in zip(panel.earlier, panel.positions, strict=True):
             then = np.append(self._numbers(table, column), np.nan)[positions]
-            known = then == then
+            known = ~np.isnan(then)
             np.copyto(last, then, where=count == 0)
             np.add(total, then, out=total, where=known)
             count += known
         if self.types[column] == "category":
             return {"change": np.abs(np.sign(now - last))}
         with np.errstate(invalid="ignore"):
-            habit = total / count
+            mean = total / count
         return {
             "change": now - last,
             "growth": _relative(now, last),
-            "habit": _relative(now, habit),
+            "habit": _relative(now, mean),
         }
 
 
-def _relative(now: NDArray[np.float64], then: NDArray[np.float64]) -> NDArray[np.float64]:
+def _relative(now: Floats, then: Floats) -> Floats:
     """Ordered as now ÷ then is, but within ±1 and defined at zero."""
     # Rounded, or the mean of three equal values would look like a change.
     return np.asarray((now - then) / (np.abs(now) + np.abs(then) + 1e-300)).round(9)
@@ -144,14 +140,14 @@ def learn_pipeline(
 ) -> Pipeline:
     """A pipeline that knows the categories which are common in any one of the months."""
     categories = {
-        column: _common([table[column].combine_chunks() for table in tables])
+        column: _common_categories([table[column].combine_chunks() for table in tables])
         for column, kind in types.items()
         if kind == "category"
     }
     return Pipeline(types=types, categories=categories, history_months=history_months)
 
 
-def _common(months: Sequence[pa.Array]) -> dict[str, str]:
+def _common_categories(months: Sequence[pa.Array]) -> dict[str, str]:
     most: Counter[str] = Counter()
     spellings: dict[str, str] = {}
     for column in months:

@@ -5,10 +5,10 @@ discovery   once, for a workspace: `kinds` and `roles` of columns, helped by the
 ingest      for each extract, by the `schema` that discovery or the settings gave:
   sources     the file's `parts`, as `pieces` of raw rows within the `limits`. The formats are
               `delimited` and `documents` (both `text`), `columnar` and `workbooks`
-  rows        raw `cells` as `numbers`, `dates` and `labels`, with what is in `doubt` settled
-  spill       typed rows set aside by bucket
+  rows        raw `cells` as `numbers`, `dates` and `labels`, with any `ambiguity` resolved
+  spill       typed rows written to temporary files, by bucket
   store       each bucket sorted, profiled and written
 extract     what was written, as every later step reads it
 frames      the same typing for rows in memory
-lists       the side files of ids and cancellations
+lists       opt-outs, sent lists and cancellations, whose ids `matching` finds in an extract
 """

@@ -1,4 +1,4 @@
-"""Cells of any type as text, categories and labels, and as hashes that no spelling changes."""
+"""Converts cells to text, categories or labels, and hashes them regardless of spelling."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -29,10 +29,10 @@ def array_of(values: Sequence[Any]) -> pa.Array:
     if kinds <= {int, float}:
         with suppress(pa.ArrowInvalid, OverflowError):  # Long ids would lose digits.
             return pa.array(values)
-    return pa.array([None if each is None else _spelt(each) for each in values], pa.string())
+    return pa.array([None if each is None else _to_text(each) for each in values], pa.string())
 
 
-def _spelt(value: object) -> str:
+def _to_text(value: object) -> str:
     if not isinstance(value, float):
         return value.isoformat() if isinstance(value, datetime) else str(value)
     if value.is_integer():
@@ -69,7 +69,7 @@ def _from_bytes(value: object) -> object:
 
 
 def distinct(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """The different cells as text and each cell's position among them: most work is on the few."""
+    """The distinct cells as text, and each cell's index among them, so each is parsed once."""
     if pa.types.is_null(cells.type) or isinstance(cells.type, pa.BaseExtensionType):
         cells = as_text(cells)
     encoded = cells.dictionary_encode()
@@ -86,12 +86,12 @@ def recoded(cells: pa.Array, change: Callable[[pa.Array], pa.Array]) -> pa.Dicti
 
 
 def as_categories(cells: pa.Array) -> pa.DictionaryArray:
-    def tidy(values: pa.Array) -> pa.Array:
-        # One blank makes pandas write a column of codes as 415.0. Fixed widths leave NULs.
+    def normalise(values: pa.Array) -> pa.Array:
+        # pandas writes code 415 as 415.0 if its column has a blank. Fixed-width exports add NULs.
         values = pc.replace_substring_regex(values, r"^(-?\d+)[.,]00?$|\s*\x00+$", r"\1")
         return pc.if_else(pc.is_in(pc.ascii_lower(values), _NULLS), None, values)
 
-    return recoded(cells, tidy)
+    return recoded(cells, normalise)
 
 
 def as_labels(cells: pa.Array) -> pa.DictionaryArray:
@@ -102,14 +102,14 @@ def as_labels(cells: pa.Array) -> pa.DictionaryArray:
 
 
 def hashes_of(column: pa.Array | pa.ChunkedArray) -> Keys:
-    """A word for each cell: equal for equal values, but not yet well mixed."""
+    """A 64-bit hash for each cell, equal for equal values. `mix` it before summing."""
     cells = whole(column)
     if pa.types.is_string(cells.type):
         return keys_of(cells)
     if pa.types.is_dictionary(cells.type):
         spelt = pa.array(map(category_key, cells.dictionary.to_pylist()), pa.string())
-        words = np.append(keys_of(spelt), _BLANK)
-        return words[cells.indices.fill_null(len(spelt)).to_numpy()]  # type: ignore[no-any-return]
+        hashes = np.append(keys_of(spelt), _BLANK)
+        return hashes[cells.indices.fill_null(len(spelt)).to_numpy()]  # type: ignore[no-any-return]
     if pa.types.is_date(cells.type):
         cells = cells.cast(pa.int32()).cast(pa.float64())
     # Adding zero makes -0.0 into 0.0.
@@ -127,8 +127,8 @@ def row_hashes(table: pa.Table, names: Iterable[str]) -> Keys:
     return hashes
 
 
-def checksum(keys: Keys, words: Keys) -> int:
+def checksum(keys: Keys, hashes: Keys) -> int:
     """A sum over customers, so that the buckets' checksums add up to the whole's."""
     # Small steps stay in the processor's cache.
     steps = range(0, len(keys), 1 << 14)
-    return sum(int(mix(keys[i : i + steps.step] ^ words[i : i + steps.step]).sum()) for i in steps)
+    return sum(int(mix(keys[i : i + steps.step] ^ hashes[i : i + steps.step]).sum()) for i in steps)

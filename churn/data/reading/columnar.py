@@ -24,24 +24,24 @@ def parquet_pieces(part: Part) -> list[Piece]:
     limits.check_unpacked(sum(group.total_byte_size for group in groups), part.stored_bytes)
     # A run of one value packs into nothing, so the cells are limited as well as the bytes.
     limits.check_unpacked(metadata.num_rows * metadata.num_columns, part.stored_bytes)
-    shares: list[list[int]] = [[]]
+    assigned: list[list[int]] = [[]]
     cells = [0]
     for number, group in enumerate(groups):
         if cells[-1] >= pieces.BLOCK_CELLS:
-            shares.append([])
+            assigned.append([])
             cells.append(0)
-        shares[-1].append(number)
+        assigned[-1].append(number)
         cells[-1] += group.num_rows * group.num_columns
     return [
-        Piece(part.name, size, partial(_blocks, part, share), continues=share is not shares[0])
-        for share, size in zip(shares, cells, strict=True)
+        Piece(part.name, size, partial(_blocks, part, each), continues=each is not assigned[0])
+        for each, size in zip(assigned, cells, strict=True)
     ]
 
 
 def _blocks(part: Part, groups: list[int]) -> Iterator[Block]:
     with part.open() as stream:
         metadata = pq.read_metadata(stream)
-        coded = _few_valued(metadata.row_group(groups[0])) if groups else []
+        coded = _dictionary_columns(metadata.row_group(groups[0])) if groups else []
         file = pq.ParquetFile(
             stream,
             metadata=metadata,
@@ -63,8 +63,8 @@ def _blocks(part: Part, groups: list[int]) -> Iterator[Block]:
             yield Block(table.append_column(LINE, numbers), lines)
 
 
-def _few_valued(group: pq.RowGroupMetaData) -> list[str]:
-    """Texts that take under four bytes a cell are stored as codes, and stay small as such."""
+def _dictionary_columns(group: pq.RowGroupMetaData) -> list[str]:
+    """The text columns that take under four bytes a cell: they stay small if read as codes."""
     columns = (group.column(i) for i in range(group.num_columns))
     return [
         each.path_in_schema

@@ -8,7 +8,7 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from churn.data.reading.ambiguity import Clues, Readings, certain, weigh
+from churn.data.reading.ambiguity import Clues, Parses, choose_values, unambiguous
 from churn.data.reading.cells import as_categories, distinct, recoded
 
 YEAR_FIRST = 2
@@ -47,14 +47,14 @@ Day = date | None
 
 def as_dates(cells: pa.Array, convention: int, lines: pa.Array) -> tuple[pa.Array, Clues]:
     if pa.types.is_date(cells.type) or pa.types.is_timestamp(cells.type):
-        return certain(cells.cast(pa.date32(), safe=False))
+        return unambiguous(cells.cast(pa.date32(), safe=False))
     texts, positions = distinct(recoded(cells, _without_time))
     spelt = texts.to_pylist()
-    if year_first := convention == YEAR_FIRST or _years_lead(spelt):
+    if year_first := convention == YEAR_FIRST or _year_comes_first(spelt):
         spelt = [f"{_year(text[:2])}{text[2:]}" if _is_short(text) else text for text in spelt]
     days = [_days(text) if text else (None, None) for text in spelt]
-    readings = Readings(*(pa.array([pair[i] for pair in days], pa.date32()) for i in (0, 1)))
-    values, clues = weigh(texts, positions, readings, convention % 2, lines)
+    parses = Parses(*(pa.array([pair[i] for pair in days], pa.date32()) for i in (0, 1)))
+    values, clues = choose_values(texts, positions, parses, convention % 2, lines)
     return values, replace(clues, year_first=year_first)
 
 
@@ -66,26 +66,26 @@ def as_months(cells: pa.Array, convention: int, lines: pa.Array) -> tuple[pa.Arr
 
 
 def first_of_month(clues: Clues) -> frozenset[int]:
-    """The convention that makes a first of each of several dates, as of 01-01 and 02-01."""
+    """The convention, if only one, under which all dates are firsts: 01-01 and 02-01, say."""
     firsts = [i for i in (0, 1) if all((day := pair[i]) and day.day == 1 for pair in clues.days)]
     return frozenset(firsts if len(clues.days) > 1 and len(firsts) == 1 else ())
 
 
 def with_years(months: pa.Array, years: pa.Array) -> pa.Array:
-    """A month that stands alone, as 10 or Oct does, joined to the year in its row."""
+    """Joins a bare month, such as 10 or Oct, to the year in its row."""
     months, years = (as_categories(cells).cast(pa.string()) for cells in (months, years))
     alone = pc.match_substring_regex(months, r"^(\d\d?|\pL+\.?)$")
     return pc.if_else(alone, pc.binary_join_element_wise(years, months, "-"), months)
 
 
 def _without_time(texts: pa.Array) -> pa.Array:
-    """Times would make every cell different. Seconds or milliseconds since 1970 become a day."""
+    """Drops the time of day, so that few texts are distinct. A Unix time becomes its date."""
     for pattern, replacement in _TIMES:
         texts = pc.replace_substring_regex(texts, pattern, replacement)
-    counted = pc.match_substring_regex(texts, r"^-?\d{9,13}$")
-    if not pc.any(counted).as_py():
+    is_unix_time = pc.match_substring_regex(texts, r"^-?\d{9,13}$")
+    if not pc.any(is_unix_time).as_py():
         return texts
-    count = pc.if_else(counted, texts, None).cast(pa.int64())
+    count = pc.if_else(is_unix_time, texts, None).cast(pa.int64())
     seconds = pc.if_else(pc.less(pc.abs(count), 10**10), count, pc.divide(count, 1000))
     return pc.coalesce(seconds.cast(pa.timestamp("s")).cast(pa.date32()).cast(pa.string()), texts)
 
@@ -94,8 +94,8 @@ def _is_short(text: str | None) -> bool:
     return re.fullmatch(_SHORT, text or "") is not None
 
 
-def _years_lead(texts: list[str]) -> bool:
-    """In 26-01-31 the year comes first, if the last figures run as days do and the first do not."""
+def _year_comes_first(texts: list[str]) -> bool:
+    """Whether 26-01-31 starts with its year: the last part spans 1 to 31 and the first does not."""
     short = list(filter(_is_short, texts))
     first, last = {text[:2] for text in short}, {int(text[-2:]) for text in short}
     return len(last) >= 28 and last <= set(range(1, 32)) and (len(first) < 28 or max(first) > "31")
@@ -106,12 +106,12 @@ def _days(text: str) -> tuple[Day, Day]:
     if match := re.fullmatch(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d\d)", text):
         first, _, second, year = match.groups()
         return _day(year, second, first), _day(year, first, second)
-    day = _in_figures(text) or _in_words(text.lower())
+    day = _in_digits(text) or _in_words(text.lower())
     return day, day
 
 
-def _in_figures(text: str) -> Day:
-    """A month alone is its first day."""
+def _in_digits(text: str) -> Day:
+    """A date written in digits. A month such as 2026-01 is read as its first day."""
     for spelling in (
         r"(?P<y>\d{4})[-/.年](?P<m>\d{1,2})(?:[-/.月](?P<d>\d{1,2})日?)?",
         r"(?P<y>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d)?(?:\.0)?",
@@ -126,19 +126,19 @@ def _in_figures(text: str) -> Day:
 
 def _in_words(text: str) -> Day:
     text = re.sub(_FILLERS, " ", text)
-    words, figures = re.findall(r"[^\W\d_]+", text), re.findall(r"\d+", text)
-    if len(words) != 1 or not 0 < len(figures) < 3:
+    words, digits = re.findall(r"[^\W\d_]+", text), re.findall(r"\d+", text)
+    if len(words) != 1 or not 0 < len(digits) < 3:
         return None
     month = next((i for i, name in enumerate(_MONTHS, 1) if re.fullmatch(name, words[0])), None)
     if month is None:
         return None
-    year, *day = figures if len(figures[0]) == 4 else figures[::-1]
+    year, *day = digits if len(digits[0]) == 4 else digits[::-1]
     return _day(year, str(month), day[0] if day else "1") if len(year) in (2, 4) else None
 
 
-def _year(figures: str) -> int:
-    return int(figures) + (
-        0 if len(figures) == 4 else 2000 if int(figures) <= _LAST_SHORT_YEAR else 1900
+def _year(digits: str) -> int:
+    return int(digits) + (
+        0 if len(digits) == 4 else 2000 if int(digits) <= _LAST_SHORT_YEAR else 1900
     )
 
 

@@ -1,4 +1,4 @@
-"""CSV and its kin. A plain file is cut at line ends, so that workers share it."""
+"""CSV and other delimited text. An uncompressed file is split at line ends, to share it out."""
 
 import csv
 import io
@@ -22,9 +22,9 @@ from churn.data.reading.text import Span, Text
 from churn.errors import Refusal
 
 _SEPARATORS = ",;\t|"
-_TELLING_ROWS = 20
+_MIN_ROWS_TO_JUDGE = 20
 
-# The module's own limit is below a row's, and would pre-empt the message about limits.
+# The csv module's default limit is lower than ours, and would fail first with a worse message.
 csv.field_size_limit(max(csv.field_size_limit(), 2 * pieces.BLOCK_BYTES))
 
 
@@ -34,14 +34,14 @@ class _Layout(NamedTuple):
     width: int
     """The cells in a row. A separator may end every row and not the header, or the reverse."""
     skipped: int
-    """The lines down to the header's last."""
+    """The number of lines up to and including the header."""
     padded: bool
     """Whether a space stands between separator and quote, which Arrow does not read."""
 
 
 class _Parsed(NamedTuple):
     table: pa.Table
-    odd: dict[int, str]
+    ragged: dict[int, str]
     """By line, the rows with more or fewer cells than the others."""
     end: int
     """The last line of the last row."""
@@ -72,14 +72,14 @@ def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _layout(head: str) -> _Layout | None:
-    readings = {each: list(islice(_records(head, each), pieces.HEAD_ROWS)) for each in _SEPARATORS}
+    parses = {each: list(islice(_records(head, each), pieces.HEAD_ROWS)) for each in _SEPARATORS}
 
     def regularity(separator: str) -> tuple[int, int]:
-        widths = Counter(len(row) for _, row in readings[separator] if len(row) > 1)
+        widths = Counter(len(row) for _, row in parses[separator] if len(row) > 1)
         return max(((rows, width) for width, rows in widths.items()), default=(0, 0))
 
     separator = max(_SEPARATORS, key=regularity)
-    rows = [row for _, row in readings[separator]]
+    rows = [row for _, row in parses[separator]]
     header = pieces.header_row(rows)
     if header is None:
         return None
@@ -88,18 +88,18 @@ def _layout(head: str) -> _Layout | None:
     named = len(list(dropwhile(pieces.is_unnamed, reversed(names))))
     limits.check_columns(width := usual if usual >= max(named, 1) else len(names))
     padded = re.search(rf'[{separator}] +"[^{separator}\r\n]', head) is not None
-    return _Layout(separator, names[:width], width, readings[separator][header][0], padded)
+    return _Layout(separator, names[:width], width, parses[separator][header][0], padded)
 
 
 def _blocks(text: Text, layout: _Layout, every_row: bool, span: Span) -> Iterator[Block]:
     end, unclosed = 0 if span[0] else layout.skipped, b""
     for chunk, last in text.chunks(span, skip=end):
-        table, odd, end, unclosed = _parse(unclosed + chunk, layout, end)
+        table, ragged, end, unclosed = _parse(unclosed + chunk, layout, end)
         cut = last and not chunk.endswith(b"\n")
-        if odd and every_row:
-            table, odd = _with_notes(table, odd, layout)
-        if odd:
-            _check_odd_rows(odd, table, layout, cut)
+        if ragged and every_row:
+            table, ragged = _with_notes(table, ragged, layout)
+        if ragged:
+            _check_ragged_rows(ragged, table, layout, cut)
         if unclosed and last:
             raise _cut_off("a quote that is never closed", end + 1)
         if unclosed and span[1] is not None:
@@ -116,18 +116,18 @@ def _parse(data: bytes, layout: _Layout, before: int) -> _Parsed:
     separator, names = layout.separator, [str(place) for place in range(layout.width)]
     if layout.padded:
         data = re.sub(rf'([{separator}]) +"'.encode(), rb'\1"', data)
-    # One more row at the end comes back as it is, unless an open quote swallows it.
-    guard = b"\n" * (data[-1:] not in (b"", b"\n")) + separator.join(names).encode()
-    odd: dict[int, str] = {}
+    # A sentinel row is appended. If it does not come back intact, a quote was left open.
+    sentinel = b"\n" * (data[-1:] not in (b"", b"\n")) + separator.join(names).encode()
+    ragged: dict[int, str] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        odd[row.number - 1] = row.text
+        ragged[row.number - 1] = row.text
         return "skip"
 
     table = pyarrow.csv.read_csv(
-        pa.BufferReader(data + guard),
+        pa.BufferReader(data + sentinel),
         pyarrow.csv.ReadOptions(
-            column_names=names, use_threads=False, block_size=len(data) + len(guard) + 1
+            column_names=names, use_threads=False, block_size=len(data) + len(sentinel) + 1
         ),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
@@ -142,61 +142,61 @@ def _parse(data: bytes, layout: _Layout, before: int) -> _Parsed:
             check_utf8=False,
         ),
     )
-    heights = np.ones(len(table) + len(odd), np.int64)
-    regular = np.delete(np.arange(len(heights)), list(odd))
-    closed = len(heights) - 1 not in odd and table[names[-1]][-1].as_py() == names[-1]
-    if tall := not closed or len(heights) != data.count(b"\n") + guard.count(b"\n") + 1:
-        heights[list(odd)] = [text.count("\n") + 1 for text in odd.values()]
+    heights = np.ones(len(table) + len(ragged), np.int64)
+    regular = np.delete(np.arange(len(heights)), list(ragged))
+    closed = len(heights) - 1 not in ragged and table[names[-1]][-1].as_py() == names[-1]
+    if multiline := not closed or len(heights) != data.count(b"\n") + sentinel.count(b"\n") + 1:
+        heights[list(ragged)] = [text.count("\n") + 1 for text in ragged.values()]
         for cells in table.columns:
             heights[regular] += pc.count_substring(cells, "\n").fill_null(0).to_numpy()
     lines = before + 1 + heights.cumsum() - heights
     table = table.append_column(LINE, pa.array(lines[regular]))
-    if odd.pop(len(heights) - 1, None) is None:
+    if ragged.pop(len(heights) - 1, None) is None:
         table = table[:-1]
-    misfits = {int(lines[place]): text for place, text in odd.items()}
+    by_line = {int(lines[place]): text for place, text in ragged.items()}
     for cells in table.columns[len(layout.names) : -1]:
         filled = pc.match_substring_regex(cells, r"\S")
-        misfits |= dict.fromkeys(table[LINE].filter(filled).to_pylist(), separator.join(names))
+        by_line |= dict.fromkeys(table[LINE].filter(filled).to_pylist(), separator.join(names))
     table = pa.table([*table.columns[: len(layout.names)], table[LINE]], [*layout.names, LINE])
-    if tall:
+    if multiline:
         _check_quotes(table, layout)
-    open_lines = (data + guard).rsplit(b"\n", heights[-1])[-heights[-1] :] if not closed else []
-    return _Parsed(table, misfits, int(lines[-1]) - 1, b"\n".join([*open_lines[:-1], b""]))
+    open_lines = (data + sentinel).rsplit(b"\n", heights[-1])[-heights[-1] :] if not closed else []
+    return _Parsed(table, by_line, int(lines[-1]) - 1, b"\n".join([*open_lines[:-1], b""]))
 
 
 def _with_notes(
-    table: pa.Table, odd: dict[int, str], layout: _Layout
+    table: pa.Table, ragged: dict[int, str], layout: _Layout
 ) -> tuple[pa.Table, dict[int, str]]:
-    """The table with the odd rows that could pass for notes, and the other odd rows."""
-    rows = {line: next(_records(text, layout.separator))[1] for line, text in odd.items()}
+    """Moves the ragged rows that look like notes into the table, and returns the others too."""
+    rows = {line: next(_records(text, layout.separator))[1] for line, text in ragged.items()}
     notes = [
         dict(zip(layout.names, row, strict=False)) | {LINE: line}
         for line, row in rows.items()
         if pieces.is_note(row) or pieces.is_lone_word(row)
     ]
     table = pa.concat_tables([table, pa.Table.from_pylist(notes, table.schema)]).sort_by(LINE)
-    return table, {line: odd[line] for line in odd.keys() - {note[LINE] for note in notes}}
+    return table, {line: ragged[line] for line in ragged.keys() - {note[LINE] for note in notes}}
 
 
-def _check_odd_rows(odd: dict[int, str], table: pa.Table, layout: _Layout, cut: bool) -> None:
-    """Only a note, or the header again, may have other cells than a customer."""
+def _check_ragged_rows(ragged: dict[int, str], table: pa.Table, layout: _Layout, cut: bool) -> None:
+    """Refuses a row with the wrong number of cells, unless it is a note or a repeated header."""
 
     def cells(line: int) -> list[str]:
-        return next(_records(odd[line], layout.separator))[1] if line in odd else []
+        return next(_records(ragged[line], layout.separator))[1] if line in ragged else []
 
     bottom = pc.max(pieces.without_blank_rows(table)[LINE]).as_py() or 0
-    below = range(max(bottom + 1, max(odd) - pieces.HEAD_ROWS), max(odd) + 1)
+    below = range(max(bottom + 1, max(ragged) - pieces.HEAD_ROWS), max(ragged) + 1)
     footer = below[len(below) - pieces.footer_height(list(map(cells, below)), table) :]
 
     def skipped(row: list[str]) -> bool:
         note = pieces.is_note(row) and not pieces.could_be_customer(row, table)
         return note or row[:1] == layout.names[:1]
 
-    ragged = (line for line in sorted(odd) if not (line in footer or skipped(cells(line))))
-    if not (lines := list(islice(ragged, limits.EXAMPLES))):
+    refused = (line for line in sorted(ragged) if not (line in footer or skipped(cells(line))))
+    if not (lines := list(islice(refused, limits.EXAMPLES))):
         return
     found, width = len(cells(lines[0])), len(layout.names)
-    if cut and lines[0] == max(odd) > bottom and found < layout.width:
+    if cut and lines[0] == max(ragged) > bottom and found < layout.width:
         raise _cut_off(f"{found} of its {layout.width} cells", lines[0])
     raise limits.refusal(
         "ragged_rows",
@@ -217,10 +217,10 @@ def _check_quotes(table: pa.Table, layout: _Layout) -> None:
     """
     names, separator = layout.names, layout.separator
     for name in names if len(names) > 2 else ():
-        tall = table.select([name, LINE]).filter(pc.match_substring(table[name], "\n"))
-        ends, separators = (pc.count_substring(tall[name], each) for each in ("\n", separator))
-        lines = tall[LINE].filter(pc.equal(separators, pc.multiply(ends, layout.width - 1)))
-        if len(lines) > len(tall) / 2:
+        multiline = table.select([name, LINE]).filter(pc.match_substring(table[name], "\n"))
+        ends, separators = (pc.count_substring(multiline[name], each) for each in ("\n", separator))
+        lines = multiline[LINE].filter(pc.equal(separators, pc.multiply(ends, layout.width - 1)))
+        if len(lines) > len(multiline) / 2:
             raise limits.refusal(
                 "stray_quote",
                 "each customer in a row of their own",
@@ -232,8 +232,8 @@ def _check_quotes(table: pa.Table, layout: _Layout) -> None:
 
 
 def _ends_short(table: pa.Table, last_line: int) -> bool:
-    """Whether the very last cell is only the start of one of its column's few values."""
-    if len(table) < _TELLING_ROWS or table[LINE][-1].as_py() != last_line:
+    """Whether the file's last cell looks cut off, as `Mont` does in a column of `Monthly`."""
+    if len(table) < _MIN_ROWS_TO_JUDGE or table[LINE][-1].as_py() != last_line:
         return False
     cells = table.column(table.num_columns - 2).fill_null("")
     last, others = cells[-1].as_py(), cells[:-1].unique()

@@ -1,4 +1,4 @@
-"""What a first extract says about its own columns."""
+"""Infers the roles and kinds of columns from a workspace's first extract."""
 
 import threading
 from collections import Counter, defaultdict
@@ -13,7 +13,7 @@ from churn.data.reading.cells import as_text, whole
 from churn.data.reading.dates import with_years
 from churn.data.reading.kinds import Column, kind_of
 from churn.data.reading.labels import canonical
-from churn.data.reading.limits import refusal
+from churn.data.reading.limits import ROUNDED_IDS, refusal
 from churn.data.reading.names import ACCOUNT_ID, CUSTOMER_ID, MONTH, SENSITIVE, suggests, year_among
 from churn.data.reading.schema import LINE, resolve, schema_of
 from churn.data.reading.sources import Source
@@ -44,41 +44,42 @@ def discover(source: UPath, settings: Settings, has_label: bool = True) -> Disco
     """Finds what the settings leave open. Where it cannot tell, the error names the flag."""
     given = settings.columns
     sample = _Sample(Source(source, settings.reading), given)
-    free = {name: Column(name, cells, sample.rows) for name, cells in sample.columns.items()}
+    in_sample = {name: Column(name, cells, sample.rows) for name, cells in sample.columns.items()}
     chosen = {
-        role: free[resolve(name, free, f"columns.{role}")]
+        role: in_sample[resolve(name, in_sample, f"columns.{role}")]
         for role in ("id", "account", "label", "month")
         if (name := getattr(given, role))
     }
-    year = year_among(free)
+    year = year_among(in_sample)
 
     def others() -> list[Column]:
-        return [column for column in free.values() if column not in chosen.values()]
+        return [column for column in in_sample.values() if column not in chosen.values()]
 
-    def dated(column: Column) -> Column:
+    def with_year(column: Column) -> Column:
         """With the year, if it could be a column of months that needs one."""
         if year is None or not column.named(MONTH) or column.is_dates:
             return column
-        return Column(column.name, with_years(column.cells, free[year].cells), sample.rows)
+        return Column(column.name, with_years(column.cells, in_sample[year].cells), sample.rows)
 
     months = [chosen["month"]] if "month" in chosen else []
-    if given.id is None and (found := roles.find_id(list(map(dated, others() + months)))):
-        chosen["id"] = free[found.name]
+    if given.id is None and (found := roles.find_id(list(map(with_year, others() + months)))):
+        chosen["id"] = in_sample[found.name]
     if "id" in chosen:
         if given.account is None and (found := roles.find_account(others(), chosen["id"])):
             chosen["account"] = found
         if given.month is None and (
-            found := roles.find_month(list(map(dated, others())), chosen["id"])
+            found := roles.find_month(list(map(with_year, others())), chosen["id"])
         ):
-            chosen["month"] = free[found.name]
+            chosen["month"] = in_sample[found.name]
     seeks_label = given.label is None and has_label
     if seeks_label and (found := roles.find_label(others(), sample.values)):
         chosen["label"] = found
 
     if "id" in chosen and chosen["id"].share(r"^\d[.,]\d+e\+\d\d$") > 0.1:
-        said = "ids with all their digits", "numbers such as 8.9E+18, rounded by a spreadsheet"
         remedy = "Export the file again, and do not save it from a spreadsheet."
-        raise refusal("rounded_ids", *said, remedy, column=chosen["id"].name, file=source.name)
+        raise refusal(
+            "rounded_ids", *ROUNDED_IDS, remedy, column=chosen["id"].name, file=source.name
+        )
 
     label = chosen["label"].name if "label" in chosen else None
     counts = sample.values[name_key(label)] if label else {}
@@ -87,8 +88,8 @@ def discover(source: UPath, settings: Settings, has_label: bool = True) -> Disco
     if "account" in chosen:
         known[chosen["account"]] = "It is an identifier."
     if year and "month" in chosen and not chosen["month"].is_dates:
-        known[free[year]] = "It is the year of columns.month."
-    kinds, reasons = _kinds([*others(), *known], given, list(free), known)
+        known[in_sample[year]] = "It is the year of columns.month."
+    kinds, reasons = _kinds([*others(), *known], given, list(in_sample), known)
     columns = given.model_copy(
         update={"id": "", "label": label, "churned": churned, "kinds": kinds}
         | {role: column.name for role, column in chosen.items()}
@@ -126,30 +127,29 @@ def _kinds(
 
 
 class _Sample:
-    """The rows with the lowest hashes, as text. The file's order has no say in which they are.
+    """The rows with the lowest hashes, as text. The file's order does not affect the choice.
 
     Where there is a likely id the hash is the id's, which keeps a customer's rows together.
     """
 
     def __init__(self, file: Source, given: Columns) -> None:
-        self.rows = 0
-        self.values: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        """By `name_key`, how often each value of a likely label occurs in the whole file."""
         self._given = given
-        self._kept: list[pa.Table] = []
-        self._highest = np.uint64(2**64 - 1)
+        self._reset()
         self._lock = threading.Lock()
         names: dict[str, str] = {}
-        for block in file.scan(self._add, on_threads, restart=self._forget):
+        for block in file.scan(self._add, on_threads, restart=self._reset):
             names = {name_key(name): name for name in block.result} | names
         if not self.rows:
             raise file.no_rows()
         table = self._lowest()
         self.columns = {name: whole(table[key]) for key, name in names.items()}
 
-    def _forget(self) -> None:
-        self.rows, self._kept, self._highest = 0, [], np.uint64(2**64 - 1)
-        self.values.clear()
+    def _reset(self) -> None:
+        self.rows = 0
+        self.values: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        """By `name_key`, how often each value of a likely label occurs in the whole file."""
+        self._kept: list[pa.Table] = []
+        self._highest = np.uint64(2**64 - 1)
 
     def _add(self, _: str, raw: pa.Table) -> list[str]:
         names: list[str] = raw.drop_columns(LINE).column_names
@@ -182,7 +182,7 @@ class _Sample:
         return named or suggests(key, ACCOUNT_ID)
 
     def _hashed(self, cells: dict[str, pa.Array]) -> list[str]:
-        """The first likely account or id that is no mere code, or else every column."""
+        """The columns to sample by: a likely account or id with many values, or else all."""
         likely = sorted(filter(self._likely_id, cells))
         for key in sorted(likely, key=lambda key: not suggests(key, ACCOUNT_ID)):
             head = cells[key].slice(0, SAMPLE)
@@ -196,6 +196,6 @@ class _Sample:
 
 
 def _counts(cells: pa.Array) -> dict[str, int]:
-    """Of so many values as show that a column is no label."""
+    """Counts only the first `_LABEL_VALUES` values: a column with more is no label."""
     values, counts = as_text(cells).drop_null().value_counts()[:_LABEL_VALUES].flatten()
     return dict(zip(values.to_pylist(), counts.to_pylist(), strict=True))

@@ -22,7 +22,7 @@ class ColumnProfile(Record):
     junk: int = 0
     """Cells that were no number or date, and became blanks."""
     digest: str
-    """Of the typed values by key: the same for any order, format or spelling."""
+    """A hash of the typed values by customer: the same for any order, format or spelling."""
 
 
 class Profile(Record):

@@ -4,16 +4,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from churn.data.reading.ambiguity import FEW, Clues
+from churn.data.reading.ambiguity import FEW_JUNK_CELLS, Clues
 from churn.data.reading.cells import array_of
 from churn.data.reading.columnar import flattened
 from churn.data.reading.dates import YEAR_FIRST
-from churn.data.reading.rows import conventions_of, junk, numbered, type_rows
+from churn.data.reading.rows import ambiguity_finding, conventions_of, junk, numbered, type_rows
 from churn.data.reading.schema import LINE, Schema, resolve
 from churn.errors import Finding, Refusal
 from churn.spelling import name_key
 
 _NAME = "The table of rows"
+_REMEDIES = {
+    "number": "Write them as 1234.50, in one currency.",
+    "date": "Write them as 2026-01-31.",
+}
 
 
 def type_frame(frame: pd.DataFrame, schema: Schema) -> pa.Table:
@@ -28,11 +32,11 @@ def type_frame(frame: pd.DataFrame, schema: Schema) -> pa.Table:
     conventions = conventions_of(dict.fromkeys(parsed, Clues()), schema) | schema.conventions
     table, clues = type_rows(raw, schema.model_copy(update={"month": None}), conventions)
     findings = [
-        _ambiguity(name, schema.types[name], each)
+        ambiguity_finding(name, schema.types[name], each, _REMEDIES[schema.types[name]])
         for name, each in clues.items()
-        if _in_doubt(schema.types[name], each, conventions.get(name))
+        if _is_ambiguous(schema.types[name], each, conventions.get(name))
     ]
-    findings += [each for each in junk(clues, schema) if not _stray(clues, each, raw)]
+    findings += [each for each in junk(clues, schema) if not _only_symbols(clues, each, raw)]
     if findings:
         raise Refusal(_NAME, findings)
     has_id = schema.id and name_key(schema.id) in schema.find(raw.column_names)
@@ -44,32 +48,20 @@ def table_of(frame: pd.DataFrame) -> pa.Table:
     return pa.table([_array(cells) for _, cells in frame.items()], list(map(str, frame.columns)))
 
 
-def _in_doubt(kind: str, clues: Clues, convention: int | None) -> bool:
+def _is_ambiguous(kind: str, clues: Clues, convention: int | None) -> bool:
     """Whether some cell needs a convention that is unknown, or that other cells contradict."""
     if clues.mixed_currencies or (clues.year_first and convention != YEAR_FIRST):
         return True
-    if convention is None and kind == "number" and not clues.doubtful_comma:
-        convention = 0  # 1.234 is then what it seems.
-    return bool(clues.doubtful) and (convention is None or bool(clues.shown - {convention}))
+    if convention is None and kind == "number" and not clues.ambiguous_comma:
+        convention = 0  # With no comma in sight, the point in 1.234 is a decimal point.
+    return bool(clues.ambiguous_cell) and (convention is None or bool(clues.shown - {convention}))
 
 
-def _ambiguity(name: str, kind: str, clues: Clues) -> Finding:
-    example = "1234.50, in one currency" if kind == "number" else "2026-01-31"
-    return Finding(
-        check=f"ambiguous_{kind}",
-        column=name,
-        expected=f"{kind}s that read in one way only",
-        found=f"'{clues.doubtful}', which reads in two" if clues.doubtful else "others",
-        remedy=f"Write them as {example}.",
-        lines=clues.doubtful_lines,
-    )
-
-
-def _stray(clues: dict[str, Clues], finding: Finding, raw: pa.Table) -> bool:
-    """A token such as `#` is a blank in its file, and so it is when its row comes alone."""
+def _only_symbols(clues: dict[str, Clues], finding: Finding, raw: pa.Table) -> bool:
+    """Whether the junk is a few symbols such as `#`, which a whole file would read as blanks."""
     cells = raw[resolve(str(finding.column), raw.column_names)]
     tokens = "".join(str(cells[line - 1]) for line in finding.lines)
-    return clues[str(finding.column)].junk <= FEW and not any(map(str.isalnum, tokens))
+    return clues[str(finding.column)].junk <= FEW_JUNK_CELLS and not any(map(str.isalnum, tokens))
 
 
 def _array(cells: "pd.Series[float]") -> pa.Array:

@@ -1,6 +1,7 @@
 """Parses an extract once, into typed Parquet."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 from itertools import accumulate
 
@@ -13,8 +14,8 @@ from churn.data.reading.extract import INDEX, ColumnProfile, Extract, Profile, f
 from churn.data.reading.limits import EXAMPLES
 from churn.data.reading.schema import ID, LABEL, Schema
 from churn.data.reading.sources import Scanned, Source
-from churn.data.reading.spill import Placed, Spilled, spill
-from churn.data.reading.store import Counts, store
+from churn.data.reading.spill import BlockOffset, Spilled, spill
+from churn.data.reading.store import BucketCounts, store
 from churn.errors import Finding, Refusal
 from churn.files import remove
 from churn.hashing import KEY
@@ -37,13 +38,13 @@ def ingest(
     try:
         blocks, conventions = _spill(file, schema, spilled, buckets, pmap)
         before = accumulate((block.result.rows for block in blocks), initial=0)
-        placed = [
-            Placed(block.result.tag, block.lines_before, count)
+        offsets = [
+            BlockOffset(block.result.tag, block.lines_before, count)
             for block, count in zip(blocks, before, strict=False)
             if block.result.rows
         ]
         months = sorted({month for block in blocks for month in block.result.junk})
-        counted = pmap(partial(store, schema, folder, spilled, placed, months), range(buckets))
+        counted = pmap(partial(store, schema, folder, spilled, offsets, months), range(buckets))
     finally:
         remove(spilled)
     if findings := _conflicts([counts for each in counted for counts in each.values()], schema):
@@ -71,8 +72,8 @@ def _spill(
     for result, before in blocks:
         for name, each in result.clues.items():
             clues[name] = clues.get(name, Clues()).then(each, before)
-    findings = _gaps(blocks, schema) or rows.ambiguities(clues, schema) + rows.junk(clues, schema)
-    if findings:
+    blanks = list(_blanks(blocks, schema))
+    if findings := blanks or rows.ambiguities(clues, schema) + rows.junk(clues, schema):
         raise Refusal(file.name, findings)
     settled = rows.conventions_of(clues, schema)
     if rows.misread(clues, guessed, settled):
@@ -80,25 +81,23 @@ def _spill(
     return blocks, rows.conventions_used(clues, schema)
 
 
-def _gaps(blocks: list[Scanned[Spilled]], schema: Schema) -> list[Finding]:
+def _blanks(blocks: list[Scanned[Spilled]], schema: Schema) -> Iterator[Finding]:
     present = schema.find(name for block in blocks for name in block.result.names)
-    findings = []
     for column, name, role in ((ID, schema.id, "id"), (rows.MONTH, schema.month, "month")):
         if name is None:
             continue
         if name_key(name) not in present:
-            finding = Finding(
+            yield Finding(
                 check=f"{role}_missing",
                 column=name,
                 expected=f"the column with each row's {role}",
                 found="no such column",
                 remedy="Put it back in the export or, if it was renamed, set columns.renamed.",
             )
-            findings.append(finding)
-        elif count := sum(block.result.gaps[column].rows for block in blocks):
-            lines = [line + before for each, before in blocks for line in each.gaps[column].lines]
+        elif count := sum(block.result.blanks[column].rows for block in blocks):
+            lines = [line + before for each, before in blocks for line in each.blanks[column].lines]
             form = "" if column == ID else " as 2026-01, or as 1 to 12 beside a column 'year'"
-            finding = Finding(
+            yield Finding(
                 check=f"blank_{role}",
                 column=name,
                 expected=f"the {role} in every row",
@@ -106,11 +105,9 @@ def _gaps(blocks: list[Scanned[Spilled]], schema: Schema) -> list[Finding]:
                 remedy=f"Fill them in{form}, or leave those rows out of the export.",
                 lines=tuple(lines[:EXAMPLES]),
             )
-            findings.append(finding)
-    return findings
 
 
-def _conflicts(counted: list[Counts], schema: Schema) -> list[Finding]:
+def _conflicts(counted: list[BucketCounts], schema: Schema) -> list[Finding]:
     count = sum(counts.conflicts for counts in counted)
     pairs = sorted(pair for counts in counted for pair in counts.conflicting_lines)[:3]
     finding = Finding(
@@ -131,7 +128,7 @@ def _profile(
     schema: Schema,
     blocks: list[Spilled],
     month: str,
-    counted: list[Counts],
+    counted: list[BucketCounts],
     conventions: dict[str, int],
 ) -> Profile:
     def total(counters: list[Counter[str]]) -> Counter[str]:

@@ -22,14 +22,15 @@ _PHONE = (
     r"^(\+\d[\d ().-]{7,}|(\d[ .-])?(\(?\d{2,5}\)?[ .-]?)?\d{3,5}[ -]\d{4,8}|\d{3}\.\d{3}\.\d{4})$"
 )
 _COMPACT_DATE = r"^((19|20)\d\d(0[1-9]|1[0-2])([0-3]\d([0-2]\d{5})?)?|0{8}|99991231)$"
-_COUNTED_DATE = r"^([2-6]\d{4}|\d{10}|\d{12,13})([.,]\d+)?$"
-_PERSONAL_FIGURES = r"\d.*\pL|\pL.*\d|^\d{7,}$|\d[-. ]\d+[-. ]\d"
+_SERIAL_DATE = r"^([2-6]\d{4}|\d{10}|\d{12,13})([.,]\d+)?$"
+_PERSONAL_DIGITS = r"\d.*\pL|\pL.*\d|^\d{7,}$|\d[-. ]\d+[-. ]\d"
 _FULL_NAME = r"^\pL[\pL'.-]*,? \pL[\pL'.-]*( \pL[\pL'.-]*)?$"
 
 
 class Column:
     def __init__(self, name: str, cells: pa.Array, rows_in_file: int) -> None:
         self.name, self.cells, self._rows_in_file = name, cells, rows_in_file
+        self._lines = pa.array(np.arange(len(cells)))
         folded = recoded(as_categories(cells), _folded)
         self.values = folded.dictionary
         """The different cells, without case or extra spaces."""
@@ -40,7 +41,7 @@ class Column:
         return names.suggests(self.name, pattern)
 
     def share(self, pattern: str) -> float:
-        """Of the different values, those that match."""
+        """The share of the distinct values that match."""
         return pc.mean(pc.match_substring_regex(self.values, pattern)).as_py() or 0.0
 
     @property
@@ -49,11 +50,11 @@ class Column:
 
     @cached_property
     def _numbers(self) -> tuple[pa.Array, Clues]:
-        return as_numbers(self.cells, 0, pa.array(np.arange(len(self.cells))))
+        return as_numbers(self.cells, 0, self._lines)
 
     @cached_property
     def is_numbers(self) -> bool:
-        """Also with too much junk among many numbers: that is refused, not taken for categories."""
+        """True even of many numbers with too much junk, so that such a column is refused."""
         values, clues = self._numbers
         many = pc.count_distinct(values).as_py() > _FEW and clues.filled > clues.junk
         return clues.filled > 0 and (many or not clues.too_much_junk)
@@ -67,10 +68,10 @@ class Column:
     def is_dates(self) -> bool:
         if self.is_numbers:
             compact = self.share(_COMPACT_DATE) == 1
-            counted = self.named(names.MOMENT) and self.share(_COUNTED_DATE) > 0.95
+            serial = self.named(names.MOMENT) and self.share(_SERIAL_DATE) > 0.95
             days = self._numbers[0].drop_null().to_numpy() / _MILLISECONDS_A_DAY
             midnights = days.max() > 365 and (days % 1 == 0).all()
-            if not (compact or counted or midnights):
+            if not (compact or serial or midnights):
                 return False
         elif self.share(r"\d") < 0.5 or self.share(r"^.{5,45}$") < 0.5:
             return False
@@ -79,12 +80,12 @@ class Column:
 
     @cached_property
     def _dates(self) -> tuple[pa.Array, Clues]:
-        return as_dates(self.cells, 0, pa.array(np.arange(len(self.cells))))
+        return as_dates(self.cells, 0, self._lines)
 
     @property
     def months(self) -> int:
         """How many different months its dates fall in."""
-        other = as_dates(self.cells, 1, pa.array(np.arange(len(self.cells))))
+        other = as_dates(self.cells, 1, self._lines)
         return max(
             len(pc.floor_temporal(days, unit="month").unique()) for days, _ in (self._dates, other)
         )
@@ -153,7 +154,7 @@ def kind_of(column: Column) -> tuple[Kind, str]:
         return ("none", "It is an identifier.") if column.variety > 0.5 else ("category", "")
     if column.is_dates:
         return "date", ""
-    if column.named(names.ADDRESS) and column.share(_PERSONAL_FIGURES) > 0.5:
+    if column.named(names.ADDRESS) and column.share(_PERSONAL_DIGITS) > 0.5:
         return "none", "It holds addresses or personal numbers."
     if column.is_serial or (column.could_be_code and holds_long_codes(column.values)):
         return "none", "It holds identifiers or personal numbers."

@@ -18,6 +18,8 @@ FREELY_UNPACKED = 64 << 20
 
 EXAMPLES = 5
 """The lines that a finding points at."""
+ROUNDED_IDS = "ids with all their digits", "numbers such as 8.9E+18, rounded by a spreadsheet"
+"""What the check `rounded_ids` expected, and what it found."""
 
 
 def refusal(

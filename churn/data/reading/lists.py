@@ -10,14 +10,14 @@ from upath import UPath
 from churn.buckets import on_threads
 from churn.data.reading import names
 from churn.data.reading.cells import as_labels, as_text, whole
-from churn.data.reading.limits import EXAMPLES, refusal
+from churn.data.reading.limits import EXAMPLES, ROUNDED_IDS, refusal
 from churn.data.reading.optouts import is_opt_out_file
 from churn.data.reading.parts import DATA_SUFFIXES, may_be_data
 from churn.data.reading.pieces import is_note
 from churn.data.reading.rows import ambiguities, type_alone
 from churn.data.reading.schema import ID, LINE, Schema
 from churn.data.reading.sources import Source
-from churn.errors import Finding, Refusal
+from churn.errors import Refusal
 from churn.hashing import KEY
 from churn.ids import rounded
 from churn.settings import Reading
@@ -54,8 +54,8 @@ def read_opt_outs(source: UPath, schema: Schema) -> pa.Table:
             unmatchable = pc.and_(sheet[general].is_valid(), sheet[own].is_null())
             if not schema.account and (lines := _lines(sheet, unmatchable)):
                 remedy = "Fill it in, or set columns.account to the extract's column of customers."
-                said = "an id in every row", f"only '{general}'", remedy
-                raise refusal("blank_id", *said, lines, column=own, file=source.name)
+                message = "an id in every row", f"only '{general}'", remedy
+                raise refusal("blank_id", *message, lines, column=own, file=source.name)
             account = account or general
         ids = {ID: own, ACCOUNT: account if schema.account else None}
         cells = {role: _ids(source, sheet, name) for role, name in ids.items()}
@@ -73,9 +73,8 @@ def read_contacts(source: UPath, schema: Schema, accept: bool = False) -> pa.Tab
         cells = {ID: _ids(source, sheet, column), LINE: sheet[LINE]}
         if name := _column(sheet, schema, LIST_ID):
             cells[LIST_ID] = sheet[name]
-        if flags := [name for name in sheet.column_names if names.suggests(name, _CONTACTED)]:
-            flags = [name for name in flags if not name.endswith("(extract)")]
-        if flags:
+        flags = [name for name in sheet.column_names if names.suggests(name, _CONTACTED)]
+        if flags := [name for name in flags if not name.endswith("(extract)")]:
             cells["contacted"] = _yes_or_no(source, sheet, flags[0])
         elif not accept:
             _check_for_answers(source, sheet.drop_columns([column, LINE]), schema)
@@ -113,40 +112,37 @@ def _cancellations(source: UPath, sheet: pa.Table, workspace_schema: Schema) -> 
     for role, name, cells in (("id", ids, typed[ID]), ("date", dates, typed[dates])):
         if lines := _lines(sheet, cells.is_null()):
             remedy = "Fill it in, or drop the row."
-            said = f"the {role} in every row", "none that can be read", remedy
-            raise refusal(f"blank_{role}", *said, lines, column=name, file=source.name)
+            message = f"the {role} in every row", "none that can be read", remedy
+            raise refusal(f"blank_{role}", *message, lines, column=name, file=source.name)
     cells = [typed[KEY], _ids(source, sheet, ids), typed[dates], typed[LINE]]
     return pa.table(cells, [KEY, ID, "date", LINE])
 
 
 def _sheets(source: UPath, schema: Schema, reading: Reading, every_row: bool) -> list[pa.Table]:
     """A table of text for each header in the file, with `LINE` last."""
+    file = Source(source, reading, every_row=every_row)
     blocks = [
         pa.table(
             {name: as_text(whole(raw[name])) for name in raw.drop_columns(LINE).column_names}
             | {LINE: pc.add(raw[LINE], before)}
         )
-        for raw, before in Source(source, reading, every_row=every_row).scan(_itself, on_threads)
+        for raw, before in file.scan(lambda _, raw: raw, on_threads)
         if raw.num_columns > 1
     ]
     alike = groupby(blocks, lambda block: block.column_names)
     return [_with_first_id(pa.concat_tables(each), schema) for _, each in alike]
 
 
-def _itself(tag: str, raw: pa.Table) -> pa.Table:
-    return raw
-
-
 def _with_first_id(sheet: pa.Table, schema: Schema) -> pa.Table:
-    """The first line of a bare list may be a customer. In doubt it is: none may be lost."""
+    """Keeps the header of a one-column list as an id, unless it is clearly a heading."""
     header = sheet.column_names[0]
     if sheet.num_columns > 2 or _named_id(sheet, schema) or _column(sheet, schema, schema.account):
         return sheet
     if name_key(header) in ("id", "ids") or names.suggests(header, names.CUSTOMER_ID):
         return sheet
-    telling = r"[\d@]"
-    others = pc.all(pc.match_substring_regex(sheet[header], telling)).as_py()
-    if others and not re.search(telling, header):
+    id_like = r"[\d@]"
+    others = pc.all(pc.match_substring_regex(sheet[header], id_like)).as_py()
+    if others and not re.search(id_like, header):
         return sheet
     return pa.concat_tables([pa.table({header: [header], LINE: [1]}, schema=sheet.schema), sheet])
 
@@ -177,9 +173,8 @@ def _ids(source: UPath, sheet: pa.Table, column: str | None) -> pa.ChunkedArray:
     if column is None:
         return pa.chunked_array([pa.nulls(len(sheet), pa.string())])
     if lines := _lines(sheet, pa.array(rounded(sheet[column]))):
-        said = "ids with all their digits", "numbers such as 8.9E+18, rounded by a spreadsheet"
         remedy = "Export the file again, with the ids as text."
-        raise refusal("rounded_ids", *said, remedy, lines, file=source.name)
+        raise refusal("rounded_ids", *ROUNDED_IDS, remedy, lines, file=source.name)
     return sheet[column]
 
 
@@ -192,13 +187,13 @@ def _answers(cells: pa.ChunkedArray) -> tuple[pa.Array, pa.Array]:
 def _yes_or_no(source: UPath, sheet: pa.Table, column: str) -> pa.Array:
     yes, no = _answers(sheet[column])
     if lines := _lines(sheet, pc.invert(pc.or_(yes, no))):
-        said = "yes or no", "something else", "Write yes or no for each customer."
-        raise refusal("not_yes_or_no", *said, lines, column=column, file=source.name)
+        message = "yes or no", "something else", "Write yes or no for each customer."
+        raise refusal("not_yes_or_no", *message, lines, column=column, file=source.name)
     return yes
 
 
 def _check_for_answers(source: UPath, sheet: pa.Table, schema: Schema) -> None:
-    """A column that the callers added may say, in their own words, who was not reached."""
+    """Refuses a column, such as `call result`, that may say who was not reached."""
     known = {name_key(name) for name in (*schema.types, *schema.unused)}
     for name in sheet.column_names:
         cells = sheet[name]
@@ -208,15 +203,15 @@ def _check_for_answers(source: UPath, sheet: pa.Table, schema: Schema) -> None:
         ticks = pc.all(pc.is_in(pc.utf8_lower(cells.drop_null()), pa.array(["x", "✓", "✔"])))
         answered = yes + no > (len(cells) - cells.null_count) / 2 or ticks.as_py()
         if yes < len(cells) and (answered or names.suggests(name, _ABOUT_CONTACT)):
-            finding = Finding(
-                check="unknown_answers",
+            raise refusal(
+                "unknown_answers",
+                "who was reached in a column called 'contacted'",
+                "another column that may say so",
+                "Rename it, and fill it with yes or no. If everyone in the file was contacted, "
+                "remove it or add --accept.",
                 column=name,
-                expected="who was reached in a column called 'contacted'",
-                found="another column that may say so",
-                remedy="Rename it, and fill it with yes or no. If everyone in the file was "
-                "contacted, remove it or add --accept.",
+                file=source.name,
             )
-            raise Refusal(source.name, [finding])
 
 
 def _date_column(source: UPath, columns: list[str]) -> str:
@@ -229,8 +224,8 @@ def _date_column(source: UPath, columns: list[str]) -> str:
         found = [name for name in columns if names.suggests(name, pattern)]
         if len(found) == 1:
             return found[0]
-    said = "one column with the day of leaving", "none or several", "Call that column 'date'."
-    raise refusal("date_missing", *said, column="date", file=source.name)
+    message = "one column with the day of leaving", "none or several", "Call that column 'date'."
+    raise refusal("date_missing", *message, column="date", file=source.name)
 
 
 def _lines(table: pa.Table, marked: pa.Array) -> tuple[int, ...]:

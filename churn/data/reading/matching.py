@@ -45,7 +45,7 @@ class Matches:
         return np.bincount(self.rows, minlength=len(self.given))
 
     def preferring_exact(self, trusted: Mask | bool = True) -> "Matches":
-        """A `trusted` id that is spelt exactly like a customer's stands for nobody else."""
+        """If a `trusted` id matches a customer exactly, drops its looser matches."""
         exact = self.exact
         settled = np.isin(np.arange(len(self.given)), self.rows[exact]) & trusted
         return Matches(self.given, self.pairs.filter(exact | ~settled[self.rows]))
@@ -74,8 +74,8 @@ class CustomerIndex:
         sample = self.extract.read([column], split(max(self.extract.profile.rows // 1000, 1))[0])
         usual = np.unique(is_number(sample[column].drop_null()))
         has_digits = pc.match_substring_regex(ids, r"\d")
-        odd = pc.and_(has_digits, pa.array(~np.isin(is_number(ids), usual)))
-        return self.match(pc.if_else(odd, ids, None), column, digit_keys)
+        other_form = pc.and_(has_digits, pa.array(~np.isin(is_number(ids), usual)))
+        return self.match(pc.if_else(other_form, ids, None), column, digit_keys)
 
 
 def _customers_with(

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from churn.data.reading.ambiguity import Clues, Readings, certain, weigh
+from churn.data.reading.ambiguity import Clues, Parses, choose_values, unambiguous
 from churn.data.reading.cells import distinct
 
 _PROBED = 256
@@ -17,7 +17,7 @@ _CURRENCY = rf"(?:[A-Z]{{0,2}}\p{{Sc}}|{_CODES}|kr\.?|zł|Kč|Ft|TL|lei|RM|Rp|Rs
 _SIGNS = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "BRL": "R$", "INR": "₹", "JPY": "¥"}
 _SPACE = r"[\s\p{Zs}]"
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
-_TIDYING = (
+_CLEANING = (
     (r"^'|^\+", ""),
     (r"[−–]", "-"),
     # A dash is an accountant's zero after a currency, and no cents after a decimal mark.
@@ -33,16 +33,16 @@ _TIDYING = (
 def as_numbers(cells: pa.Array, convention: int, lines: pa.Array) -> tuple[pa.Array, Clues]:
     kind = cells.type
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_float64(kind):
-        return certain(_finite(cells.cast(pa.float64(), safe=False)))
+        return unambiguous(_finite(cells.cast(pa.float64(), safe=False)))
     if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         # By way of text, a short float's 29.85 is the 29.85 that a CSV file holds.
-        return certain(_finite(cells.cast(pa.string()).cast(pa.float64())))
+        return unambiguous(_finite(cells.cast(pa.string()).cast(pa.float64())))
     if pa.types.is_string(kind) and (plain := _plain(cells, convention)):
         return plain
     texts, positions = distinct(cells)
-    tidy, mixed = _tidied(texts)
-    readings = Readings(_read(tidy, ".", ","), _read(tidy, ",", "."))
-    values, clues = weigh(texts, positions, readings, convention, lines)
+    cleaned, mixed = _cleaned(texts)
+    parses = Parses(_parse(cleaned, ".", ","), _parse(cleaned, ",", "."))
+    values, clues = choose_values(texts, positions, parses, convention, lines)
     return values, replace(clues, mixed_currencies=mixed)
 
 
@@ -60,9 +60,9 @@ def _plain(cells: pa.Array, convention: int) -> tuple[pa.Array, Clues] | None:
         not convention
         and pc.any(pc.match_substring_regex(head, r"\.(\d{1,2}|\d{4,})$|^-?0\.")).as_py()
     ):
-        return certain(values, shown=[0])
+        return unambiguous(values, shown=[0])
     data = cells.buffers()[2]
-    return certain(values) if data is None or b"." not in data.to_pybytes() else None
+    return unambiguous(values) if data is None or b"." not in data.to_pybytes() else None
 
 
 def _finite(values: pa.Array) -> pa.Array:
@@ -70,7 +70,7 @@ def _finite(values: pa.Array) -> pa.Array:
     return values if pc.all(finite, min_count=0).as_py() else pc.if_else(finite, values, None)
 
 
-def _tidied(texts: pa.Array) -> tuple[pa.Array, bool]:
+def _cleaned(texts: pa.Array) -> tuple[pa.Array, bool]:
     """The texts without signs of currency and the like, and whether they mix currencies.
 
     Amounts in several currencies cannot be compared, so none of them is a number.
@@ -83,12 +83,12 @@ def _tidied(texts: pa.Array) -> tuple[pa.Array, bool]:
     kinds = {_SIGNS.get(sign, sign) for sign in pc.unique(signs.drop_null()).to_pylist()}
     if mixed := len(kinds) > 1:
         texts = pc.if_else(signs.is_null(), texts, "mixed")
-    for pattern, replacement in _TIDYING:
+    for pattern, replacement in _CLEANING:
         texts = pc.replace_substring_regex(texts, pattern, replacement)
     return texts, mixed
 
 
-def _read(texts: pa.Array, mark: str, separator: str) -> pa.Array:
+def _parse(texts: pa.Array, mark: str, separator: str) -> pa.Array:
     # Groups of two before the last are India's lakhs and crores.
     grouped = rf"[1-9]\d{{0,2}}(?:[{separator}']\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
     if mark == ",":

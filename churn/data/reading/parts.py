@@ -26,7 +26,7 @@ _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zip
 _USUAL_PACKING = 8
 _BUFFER_BYTES = 1 << 17
 _REQUEST_BYTES = 1 << 21
-"""The buffer in an object store, where each filling is a request."""
+"""The buffer for an object store, where each refill costs a request."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def may_be_data(name: str) -> bool:
 
 
 def parts_of(path: UPath, name: str) -> list[Part]:
-    """Parts need no known suffix: passing over one would lose customers without a word."""
+    """Takes files of any suffix, since skipping one would silently lose customers."""
     if path.is_dir():
         children = sorted(path.iterdir(), key=lambda child: child.name)
         return [

@@ -1,4 +1,4 @@
-"""What every format is read into: pieces that workers take one each, made of raw blocks."""
+"""Every format is split into pieces, one for each worker's task, and read in blocks of raw rows."""
 
 import re
 from collections import Counter
@@ -55,12 +55,12 @@ def filled(row: Sequence[object]) -> int:
 
 
 def header_row(rows: Sequence[Sequence[object]]) -> int | None:
-    """The first row that is about as full as the table's: what stands above it is a title."""
+    """The index of the first row that is about as full as the table. Rows above it are a title."""
     counts = [filled(row) for row in rows]
     fullest = sorted(filter(None, counts), reverse=True)
     if not fullest:
         return None
-    # One row with a stray separator must not set the standard.
+    # One row with a stray separator must not set the table's width.
     width = fullest[1] if len(fullest) > 2 and fullest[1] > 1 else fullest[0]
     return next(
         index
@@ -116,7 +116,7 @@ def could_be_customer(row: Sequence[object], table: pa.Table) -> bool:
 
 
 def footer_height(rows: Sequence[Sequence[object]], table: pa.Table) -> int:
-    """How many of the last rows are notes. Among notes, so is a lone word that is unlike an id.
+    """How many of the last rows are notes, counting lone words among them that are unlike ids.
 
     A footer never starts with a row that could be one of the table's customers.
     """
@@ -142,7 +142,7 @@ def without_notes(table: pa.Table) -> pa.Table:
 
 def without_blank_rows(table: pa.Table) -> pa.Table:
     """Drops empty rows, rules of dashes, and the header where joined files repeat it."""
-    idle = pa.repeat(True, len(table))
+    blank = pa.repeat(True, len(table))
     for name in table.drop_columns(LINE).column_names:
         cells = table[name]
         empty = cells.is_null()
@@ -150,7 +150,7 @@ def without_blank_rows(table: pa.Table) -> pa.Table:
             header = r"\s+".join(map(re.escape, name.split()))
             spelling = rf"^[\s\p{{Zs}}\x{{feff}}]*({header}|-+|=+)?\s*$"
             empty = pc.match_substring_regex(cells, spelling).fill_null(True)
-        idle = pc.and_(idle, empty)
-        if not pc.any(idle).as_py():
+        blank = pc.and_(blank, empty)
+        if not pc.any(blank).as_py():
             return table
-    return table.filter(pc.invert(idle))
+    return table.filter(pc.invert(blank))

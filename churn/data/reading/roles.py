@@ -21,7 +21,7 @@ def _quoted(values: Iterable[str]) -> str:
 def _best(
     columns: Sequence[Column], tests: Iterable[Callable[[Column], bool]], role: str
 ) -> Column | None:
-    """The column that passes the first test that any passes."""
+    """Tries the tests in order, and returns the column that passes. If several do, it asks."""
     for test in tests:
         found = [column for column in columns if test(column)]
         if len(found) > 1:
@@ -32,6 +32,15 @@ def _best(
         if found:
             return found[0]
     return None
+
+
+def _fewest_values(columns: Sequence[Column], preferring: str) -> Column | None:
+    """The column with the fewest distinct values. One whose name fits `preferring` goes first."""
+    return min(
+        columns,
+        key=lambda each: (not each.named(preferring), len(each.values), name_key(each.name)),
+        default=None,
+    )
 
 
 def find_id(columns: Sequence[Column]) -> Column | None:
@@ -53,7 +62,7 @@ def find_id(columns: Sequence[Column]) -> Column | None:
         return len(column.values) > 2 and bool(find_month(columns, column))
 
     def subscription(column: Column) -> bool:
-        """One of several that a customer may have."""
+        """Whether it names a subscription, of which some customers have several."""
         if not column.named(names.SUBSCRIPTION_ID) or not (unique(column) or monthly(column)):
             return False
         account = find_account(columns, column)
@@ -62,7 +71,7 @@ def find_id(columns: Sequence[Column]) -> Column | None:
     tests: list[Callable[[Column], bool]] = [
         subscription,
         lambda each: by_name(each) and unique(each),
-        # Repeats are several months, or else conflicts that must not pass for want of an id.
+        # A repeated id is still the id: the file holds several months, or conflicts to refuse.
         lambda each: by_name(each) and (each.variety > 0.5 or bool(find_month(columns, each))),
         lambda each: some_id(each) and unique(each) and not each.is_counter,
         lambda each: unique(each) and code(each),
@@ -95,7 +104,7 @@ def find_account(columns: Sequence[Column], ids: Column) -> Column | None:
         return None
 
     def holds_accounts(column: Column) -> bool:
-        """A few values are a kind of customer, such as the `client` iOS."""
+        """Accounts are many. A `client` column with a few values, such as iOS, is a category."""
         count = len(column.values)
         shared = count < len(ids.values) or ids.named(names.SUBSCRIPTION_ID)
         return shared and count > np.clip(len(ids.values) / 25, 5, 200)
@@ -105,11 +114,7 @@ def find_account(columns: Sequence[Column], ids: Column) -> Column | None:
     found = [
         each for each in columns if each is not ids and each.named(name) and holds_accounts(each)
     ]
-    return min(
-        found,
-        key=lambda each: (not each.named(names.PERSON_ID), len(each.values), name_key(each.name)),
-        default=None,
-    )
+    return _fewest_values(found, preferring=names.PERSON_ID)
 
 
 def find_month(columns: Sequence[Column], ids: Column) -> Column | None:
@@ -127,11 +132,7 @@ def find_month(columns: Sequence[Column], ids: Column) -> Column | None:
         if each.filled == len(each.cells) and each.is_dates and separates(each)
         if each.named(names.MONTH) or each.months == len(each.values)
     ]
-    return min(
-        found,
-        key=lambda each: (not each.named(names.MONTH), len(each.values), name_key(each.name)),
-        default=None,
-    )
+    return _fewest_values(found, preferring=names.MONTH)
 
 
 def could_be_label(name: str) -> bool:

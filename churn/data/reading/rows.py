@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from churn.data.reading.ambiguity import Clues, settle
+from churn.data.reading.ambiguity import Clues, infer_conventions
 from churn.data.reading.cells import as_categories, as_labels, as_text, row_hashes, whole
 from churn.data.reading.dates import YEAR_FIRST, as_dates, as_months, first_of_month, with_years
 from churn.data.reading.names import year_among
@@ -89,12 +89,12 @@ def conventions_of(clues: Mapping[str, Clues], schema: Schema) -> dict[str, int]
             for name, each in clues.items()
             if _kind(schema, name) == kind
         }
-        conventions |= settle(columns, choices.index(chosen) if chosen else None)
+        conventions |= infer_conventions(columns, choices.index(chosen) if chosen else None)
     return conventions
 
 
 def conventions_used(clues: Mapping[str, Clues], schema: Schema) -> dict[str, int]:
-    """What other rows need in order to be read as these were."""
+    """The conventions to store, so that later rows are read as these were."""
     year_first = {name: YEAR_FIRST for name, each in clues.items() if each.year_first}
     return conventions_of(clues, schema) | year_first
 
@@ -102,9 +102,10 @@ def conventions_used(clues: Mapping[str, Clues], schema: Schema) -> dict[str, in
 def misread(
     clues: Mapping[str, Clues], used: Mapping[str, int], settled: Mapping[str, int]
 ) -> bool:
-    """Whether some doubtful cell was read by another convention than the settled one."""
+    """Whether some ambiguous cell was read under another convention than the settled one."""
     return any(
-        each.doubtful and used.get(name, 0) != settled.get(name, 0) for name, each in clues.items()
+        each.ambiguous_cell and used.get(name, 0) != settled.get(name, 0)
+        for name, each in clues.items()
     )
 
 
@@ -112,19 +113,23 @@ def ambiguities(clues: Mapping[str, Clues], schema: Schema) -> list[Finding]:
     settled = conventions_of(clues, schema)
     findings = []
     for name, each in clues.items():
-        if each.doubtful and name not in settled:
+        if each.ambiguous_cell and name not in settled:
             kind = _kind(schema, name)
-            setting, choices = _SETTINGS[kind]
-            finding = Finding(
-                check=f"ambiguous_{kind}",
-                column=name,
-                expected=f"{kind}s that read in one way only",
-                found=f"'{each.doubtful}', which reads in two",
-                remedy=f'Set reading.{setting} to "{choices[0]}" or "{choices[1]}".',
-                lines=each.doubtful_lines,
-            )
-            findings.append(finding)
+            setting, (first, second) = _SETTINGS[kind]
+            remedy = f'Set reading.{setting} to "{first}" or "{second}".'
+            findings.append(ambiguity_finding(name, kind, each, remedy))
     return findings
+
+
+def ambiguity_finding(name: str, kind: str, clues: Clues, remedy: str) -> Finding:
+    return Finding(
+        check=f"ambiguous_{kind}",
+        column=name,
+        expected=f"{kind}s that read in one way only",
+        found=f"'{clues.ambiguous_cell}', which reads in two" if clues.ambiguous_cell else "others",
+        remedy=remedy,
+        lines=clues.ambiguous_lines,
+    )
 
 
 def junk(clues: Mapping[str, Clues], schema: Schema) -> list[Finding]:
@@ -144,7 +149,7 @@ def junk(clues: Mapping[str, Clues], schema: Schema) -> list[Finding]:
 
 
 def type_alone(raw: pa.Table, schema: Schema) -> Typed:
-    """Types rows that are all there is to learn their conventions from."""
+    """Types the rows under the conventions that they themselves, or the settings, show."""
     typed = type_rows(raw, schema, {})
     settled = conventions_of(typed.clues, schema)
     return type_rows(raw, schema, settled) if misread(typed.clues, {}, settled) else typed

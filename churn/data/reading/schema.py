@@ -41,7 +41,7 @@ class Schema(Record):
     unused: dict[str, str] = {}
     """Every other known column but the id, label and month, with why it is no feature."""
     reading: Reading = Reading()
-    # The rest is left out of the JSON when unset, as stored extracts are found by its digest.
+    # Stored extracts are found by the digest of this JSON, so later fields stay out when unset.
     account: str | None = Field(None, exclude_if=lambda name: not name)
     """The stored column that tells which rows are one person's."""
     renamed: dict[str, str] = Field({}, exclude_if=lambda names: not names)

@@ -53,14 +53,14 @@ class Source:
             raise UsageError(f"There is no file or folder {path}. Check its name.")
         self.name = path.name
         self._reading, self._every_row = reading, every_row
-        with _explained(self.name):
+        with _as_refusals(self.name):
             self._parts = parts_of(path, self.name)
         self.pieces = self._divided(True)
 
     def _divided(self, divide: bool) -> list[Piece]:
         pieces = []
         for part in self._parts:
-            with _explained(part.name):
+            with _as_refusals(part.name):
                 pieces += _pieces(part, self._reading, divide, self._every_row)
         return pieces
 
@@ -72,27 +72,27 @@ class Source:
     ) -> list[Scanned[Result]]:
         """`work(tag, table)` for each block, in the file's order. Each block has its own tag.
 
-        `restart` is called if the blocks so far are void, and the file is read again.
+        `restart` is called before the file is read again in one piece: see `EntangledError`.
         """
         scanned: list[Scanned[Result]] = []
         before = 0
-        outcomes = pmap(partial(_scan, work), list(enumerate(self.pieces)))
-        for piece, outcome in zip(self.pieces, outcomes, strict=True):
+        reads = pmap(partial(_scan, work), list(enumerate(self.pieces)))
+        for piece, read in zip(self.pieces, reads, strict=True):
             before = before if piece.continues else 0
-            if isinstance(outcome, EntangledError):
+            if isinstance(read, EntangledError):
                 self.pieces = self._divided(False)
                 restart()
                 return self.scan(work, pmap)
-            if isinstance(outcome, Refusal):
-                raise _moved(outcome, before)
-            scanned += [Scanned(result, before) for result in outcome.results]
-            before += outcome.lines
-        self._check_same_columns([each for each in outcomes if isinstance(each, _Read)])
+            if isinstance(read, Refusal):
+                raise _shift_lines(read, before)
+            scanned += [Scanned(result, before) for result in read.results]
+            before += read.lines
+        self._check_same_columns([each for each in reads if isinstance(each, _PieceResult)])
         return scanned
 
-    def _check_same_columns(self, outcomes: "list[_Read[Result]]") -> None:
-        names = {name_key(name): name for each in outcomes for name in each.names}
-        for piece, each in zip(self.pieces, outcomes, strict=True):
+    def _check_same_columns(self, reads: "list[_PieceResult[Result]]") -> None:
+        names = {name_key(name): name for each in reads for name in each.names}
+        for piece, each in zip(self.pieces, reads, strict=True):
             lacking = sorted(names.keys() - set(map(name_key, each.names)))
             if lacking and each.names and piece.fixed_columns:
                 raise limits.refusal(
@@ -113,7 +113,7 @@ class Source:
         return limits.refusal("no_rows", "a row for each customer", found, remedy, file=self.name)
 
 
-class _Read(NamedTuple, Generic[Result]):
+class _PieceResult(NamedTuple, Generic[Result]):
     results: list[Result]
     lines: int
     names: set[str]
@@ -121,8 +121,8 @@ class _Read(NamedTuple, Generic[Result]):
 
 def _scan(
     work: Callable[[str, pa.Table], Result], numbered: tuple[int, Piece]
-) -> _Read[Result] | Refusal | EntangledError:
-    """Failures are returned, because only the first piece's to fail is sure to be real."""
+) -> _PieceResult[Result] | Refusal | EntangledError:
+    """Returns failures, not raises them: after a bad split, only the earliest one is real."""
     number, piece = numbered
     results: list[Result] = []
     lines, names = 0, set()
@@ -132,11 +132,11 @@ def _scan(
             results.append(work(f"{number}-{len(results)}", table))
     except (Refusal, EntangledError) as failure:
         return failure
-    return _Read(results, lines, names)
+    return _PieceResult(results, lines, names)
 
 
 def checked_blocks(piece: Piece) -> Iterator[tuple[pa.Table, int]]:
-    with _explained(piece.file):
+    with _as_refusals(piece.file):
         for table, lines in piece.blocks():
             for cells in table.columns:
                 _check_lengths(whole(cells), table[LINE])
@@ -153,7 +153,7 @@ def _check_lengths(cells: pa.Array, lines: pa.ChunkedArray) -> None:
             limits.check_cell(longest, lines.filter(too_long)[: limits.EXAMPLES].to_pylist())
 
 
-def _moved(refusal: Refusal, by: int) -> Refusal:
+def _shift_lines(refusal: Refusal, by: int) -> Refusal:
     findings = [
         each.model_copy(update={"lines": tuple(line + by for line in each.lines)})
         for each in refusal.findings
@@ -162,8 +162,8 @@ def _moved(refusal: Refusal, by: int) -> Refusal:
 
 
 @contextmanager
-def _explained(file: str) -> Iterator[None]:
-    """Names the file in refusals, and turns the libraries' errors about its bytes into them."""
+def _as_refusals(file: str) -> Iterator[None]:
+    """Adds the file's name to refusals, and turns libraries' errors about bad bytes into them."""
     try:
         yield
     except Refusal as refusal:
@@ -173,7 +173,7 @@ def _explained(file: str) -> Iterator[None]:
         found = "bytes that are not"
         raise limits.refusal("encoding", "text in one encoding", found, remedy, file=file) from None
     except (*_DAMAGE, OSError) as error:
-        # Arrow and gzip raise OSError for bad bytes too, but only a failing disk has a number.
+        # Arrow and gzip raise OSError for bad bytes too, but only a failing disk sets `errno`.
         if isinstance(error, OSError) and (
             error.errno or type(error) not in (OSError, BadGzipFile)
         ):

@@ -1,4 +1,4 @@
-"""The first half of an ingest: each block is typed and set aside, divided by bucket."""
+"""The first half of an ingest: types each block and writes it to a temporary file, by bucket."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,12 +20,12 @@ from churn.months import month_of
 from churn.parquet import open_for_arrow
 
 _ROW = "#row"
-_PACKED = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
-"""Under half the bytes to hold in the page cache, or to send to an object store and back."""
+_COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+"""LZ4 more than halves the bytes in the page cache, or sent to an object store and back."""
 
 
-class Gaps(NamedTuple):
-    """The rows that lack something that every row needs."""
+class Blanks(NamedTuple):
+    """The rows whose id, or month, is blank: how many, and example lines."""
 
     rows: int
     lines: list[int]
@@ -39,11 +39,11 @@ class Spilled:
     clues: dict[str, Clues]
     junk: dict[str, dict[str, int]]
     """By month and column, the cells that became blanks. Every month of the block is here."""
-    gaps: dict[str, Gaps]
+    blanks: dict[str, Blanks]
     """For `ID` and `MONTH`, where the schema has them."""
 
 
-class Placed(NamedTuple):
+class BlockOffset(NamedTuple):
     """A spilled block, and what comes before it in the file."""
 
     tag: str
@@ -62,7 +62,7 @@ def spill(
     """Writes one Arrow file with a batch for each bucket. `buckets` is a power of two."""
     table, clues = type_rows(raw, schema, conventions)
     needed = [column for column, name in ((ID, schema.id), (MONTH, schema.month)) if name]
-    gaps = {column: _gaps(table, column) for column in needed}
+    blanks = {column: _blanks(table, column) for column in needed}
     junk = {"": _junk(clues)}
     if schema.month:
         table = _with_months(table)
@@ -82,16 +82,16 @@ def spill(
     )
     with (
         replacing(folder / tag) as draft,
-        pa.ipc.new_file(str(draft), batch.schema, options=_PACKED) as writer,
+        pa.ipc.new_file(str(draft), batch.schema, options=_COMPRESSED) as writer,
     ):
         for start, end in pairwise(ends):
             writer.write_batch(batch.slice(start, end - start))
-    return Spilled(tag, len(table), raw.drop_columns(LINE).column_names, clues, junk, gaps)
+    return Spilled(tag, len(table), raw.drop_columns(LINE).column_names, clues, junk, blanks)
 
 
-def _gaps(table: pa.Table, column: str) -> Gaps:
+def _blanks(table: pa.Table, column: str) -> Blanks:
     lines = table[LINE].filter(table[column].is_null())
-    return Gaps(len(lines), lines[:EXAMPLES].to_pylist())
+    return Blanks(len(lines), lines[:EXAMPLES].to_pylist())
 
 
 def _junk(clues: Mapping[str, Clues]) -> dict[str, int]:
@@ -104,7 +104,7 @@ def _with_months(table: pa.Table) -> pa.Table:
     return table.drop_columns(MONTH).append_column(MONTH, months.take(days.indices))
 
 
-def gather(folder: UPath, blocks: list[Placed], bucket: int, has_id: bool) -> pa.Table:
+def gather(folder: UPath, blocks: list[BlockOffset], bucket: int, has_id: bool) -> pa.Table:
     """One bucket's rows from every block, in the file's order."""
     batches = []
     for block in blocks:

@@ -14,17 +14,17 @@ from churn.data.reading.extract import bucket_path, month_folder
 from churn.data.reading.limits import EXAMPLES
 from churn.data.reading.rows import MONTH
 from churn.data.reading.schema import LABEL, LINE, Schema
-from churn.data.reading.spill import Placed, gather
+from churn.data.reading.spill import BlockOffset, gather
 from churn.files import replacing
 from churn.hashing import KEY, mix
 
 ROW_GROUP = 1 << 16
 _DICTIONARY_BYTES = 1 << 16
-"""Small, so that counts are stored as codes and amounts soon give up trying."""
+"""Small, so that Parquet encodes counts by dictionary and soon stops trying for amounts."""
 
 
 @dataclass(frozen=True)
-class Counts:
+class BucketCounts:
     """One bucket of one month. Every count adds up over buckets."""
 
     rows: int
@@ -40,10 +40,10 @@ def store(
     schema: Schema,
     folder: UPath,
     spilled: UPath,
-    blocks: list[Placed],
+    blocks: list[BlockOffset],
     months: list[str],
     bucket: int,
-) -> dict[str, Counts]:
+) -> dict[str, BucketCounts]:
     table = gather(spilled, blocks, bucket, has_id=schema.id is not None)
     if not schema.month:
         return {"": _store(table, schema, bucket_path(folder, bucket))}
@@ -57,10 +57,10 @@ def store(
     }
 
 
-def _store(table: pa.Table, schema: Schema, path: UPath) -> Counts:
+def _store(table: pa.Table, schema: Schema, path: UPath) -> BucketCounts:
     rows = len(table)
     order, conflicts = _order(table, schema)
-    table = pa.table([_taken(cells, order) for cells in table.columns], table.column_names)
+    table = pa.table([_reordered(cells, order) for cells in table.columns], table.column_names)
     with replacing(path) as draft:
         pq.write_table(
             table,
@@ -74,7 +74,7 @@ def _store(table: pa.Table, schema: Schema, path: UPath) -> Counts:
     keys = table[KEY].to_numpy()
     checksums = {name: checksum(keys, hashes_of(table[name])) for name in (*schema.types, LABEL)}
     labels = table[LABEL].drop_null().value_counts().to_pylist()
-    return Counts(
+    return BucketCounts(
         rows=len(table),
         repeated=rows - len(table),
         conflicts=len(conflicts),
@@ -89,25 +89,25 @@ def _order(table: pa.Table, schema: Schema) -> tuple[np.ndarray, dict[int, tuple
     """The rows to keep, by key, and two lines for each key whose rows conflict."""
     keys = table[KEY].to_numpy()
     order = np.argsort(keys)
-    again = keys[order[1:]] == keys[order[:-1]]
-    if not again.any():
+    same_key = keys[order[1:]] == keys[order[:-1]]
+    if not same_key.any():
         return order, {}
-    tied = np.flatnonzero(np.append(again, False) | np.append(False, again))
+    tied = np.flatnonzero(np.append(same_key, False) | np.append(False, same_key))
     rows = np.sort(order[tied])
     content = row_hashes(table.take(rows), [*schema.types, LABEL])
     ranks = np.lexsort((content, keys[rows]))
     order[tied] = rows[ranks]
     if schema.id is None:
         return order, {}
-    differs = again[tied[:-1]] & (content[ranks[1:]] != content[ranks[:-1]])
+    differs = same_key[tied[:-1]] & (content[ranks[1:]] != content[ranks[:-1]])
     pairs = order[np.stack([tied[:-1][differs], tied[1:][differs]], axis=1)]
     lines = np.sort(table[LINE].to_numpy()[pairs]).tolist()
     conflicts = dict(zip(keys[pairs[:, 0]].tolist(), map(tuple, lines), strict=True))
-    return order[np.append(True, ~again)], conflicts
+    return order[np.append(True, ~same_key)], conflicts
 
 
-def _taken(column: pa.ChunkedArray, order: np.ndarray) -> pa.Array:
-    """Categories are put in the alphabet's order, which unlike the file's never changes."""
+def _reordered(column: pa.ChunkedArray, order: np.ndarray) -> pa.Array:
+    """The rows in that order. Categories are sorted, so that codes ignore the file's order."""
     cells = whole(column).take(order)
     if not pa.types.is_dictionary(cells.type):
         return cells

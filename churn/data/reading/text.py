@@ -14,7 +14,7 @@ from churn.data.reading.parts import Part
 from churn.errors import Refusal, UsageError
 
 Span = tuple[int, int | None]
-"""The lines that start after the first byte and up to the second; None is the file's end."""
+"""Two byte offsets, for the lines that start between them. None is the file's end."""
 
 _HEAD_BYTES = 1 << 16
 _SAMPLE_BYTES = 1 << 18

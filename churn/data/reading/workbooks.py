@@ -19,7 +19,7 @@ from churn.errors import UsageError
 from churn.spelling import name_key
 
 _BYTES_IN_A_CELL = 3
-_RIVAL_SHARE = 0.5
+_MIN_SHARE = 0.5
 """A sheet with this share of the largest one's cells could as well hold the customers."""
 
 
@@ -35,7 +35,7 @@ def _blocks(part: Part, wanted: str | None, every_row: bool) -> Iterator[Block]:
     data.seek(0)
     try:
         book = CalamineWorkbook.from_filelike(data)
-        sheets = _sheets(book, _names(book)) if every_row else [_customers(book, wanted)]
+        sheets = _sheets(book, _names(book)) if every_row else [_customer_sheet(book, wanted)]
     except CalamineError as error:
         found = "one that is damaged or has a password"
         raise limits.refusal("unreadable", "a workbook", found, "Save it again.") from error
@@ -93,7 +93,7 @@ def _sheets(book: CalamineWorkbook, names: list[str]) -> list[Any]:
     return [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
 
 
-def _customers(book: CalamineWorkbook, wanted: str | None) -> Any:
+def _customer_sheet(book: CalamineWorkbook, wanted: str | None) -> Any:
     names = _names(book)
     if wanted is not None:
         for name in names:
@@ -105,12 +105,12 @@ def _customers(book: CalamineWorkbook, wanted: str | None) -> Any:
     if not sheets:
         raise CalamineError
     most = max(sheet.height * sheet.width for sheet in sheets)
-    rivals = [sheet for sheet in sheets if sheet.height * sheet.width >= _RIVAL_SHARE * most]
-    if most and len(rivals) > 1:
+    candidates = [sheet for sheet in sheets if sheet.height * sheet.width >= _MIN_SHARE * most]
+    if most and len(candidates) > 1:
         raise limits.refusal(
             "ambiguous_sheet",
             "one sheet of customers",
-            " and ".join(f"'{sheet.name}'" for sheet in rivals),
+            " and ".join(f"'{sheet.name}'" for sheet in candidates),
             "Name the right one in reading.sheet.",
         )
-    return rivals[0]
+    return candidates[0]

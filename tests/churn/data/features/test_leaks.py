@@ -95,7 +95,7 @@ def test_each_reason_says_what_kind_of_leak_it_is():
     assert "only for customers who stayed" in found["next_bill"]
 
 
-def test_features_recorded_before_the_outcome_get_more_benefit_of_the_doubt():
+def test_features_recorded_before_the_outcome_need_stronger_evidence_to_be_dropped():
     left, _, _ = company()
     random = np.random.default_rng(1).random(COUNT)
     columns = {

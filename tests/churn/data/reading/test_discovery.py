@@ -9,7 +9,7 @@ from churn.data.reading.discovery import discover
 from churn.data.reading.ingest import ingest
 from churn.data.reading.schema import LINE, schema_of
 from churn.errors import Refusal, UsageError
-from churn.settings import Columns, Outcome, Reading, Settings
+from churn.settings import Columns, Reading, Settings
 
 PUBLIC_KINDS = json.loads(Path(__file__).with_name("public_kinds.json").read_text())
 """Each file's columns that are not numbers, as the first release found them."""
@@ -148,7 +148,7 @@ def test_a_file_of_several_months_is_split(desk):
         ({"churn": lambda i: "AB"[i % 2]}, "'A', 'B'.*--churned"),
     ],
 )
-def test_doubt_names_the_candidates_and_the_flag(desk, columns, message):
+def test_an_unclear_role_names_the_candidates_and_the_flag(desk, columns, message):
     with pytest.raises(UsageError, match=message):
         desk.discover(table(**columns))
 
@@ -181,7 +181,7 @@ def test_ids_that_a_spreadsheet_rounded_are_refused(desk):
 
 def test_no_label_is_sought_where_leaving_shows_otherwise(desk):
     path = desk.file(table(customer_id=ids, churn=flags))
-    assert discover(path, Settings(outcome=Outcome(source="absence"))).columns.label is None
+    assert discover(path, Settings(), has_label=False).columns.label is None
 
 
 @pytest.mark.parametrize("setting", ["id", "label", "ignore", "carry", "value"])

@@ -11,7 +11,7 @@ Result = TypeVar("Result")
 
 _KEYS = 2**64
 WAVE = 8
-"""The buckets whose results are in memory at once."""
+"""The number of buckets whose results are in memory at once."""
 
 
 class Bucket(NamedTuple):
@@ -58,6 +58,6 @@ def on_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
 def in_waves(
     pmap: ParallelMap, work: Callable[[Item], Result], items: Sequence[Item]
 ) -> Iterator[Result]:
-    """For large results, of which only a few are held at a time."""
+    """Maps `WAVE` items at a time, so that only that many large results are in memory."""
     for first in range(0, len(items), WAVE):
         yield from pmap(work, items[first : first + WAVE])

@@ -1,17 +1,16 @@
-"""What contacting a customer is worth. Light to import."""
+"""The profit and the cost of contacting a customer. Light to import."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, TypeVar
 
 from churn.record import Record
 from churn.settings import Campaign
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
+    from churn.arrays import Floats
 
-    Floats = NDArray[np.float64]
+Amount = TypeVar("Amount", float, "Floats")
 
 
 class Economics(Record):
@@ -30,14 +29,21 @@ class Economics(Record):
             save_rate=campaign.save_rate,
         )
 
-    @overload
-    def worth(self, p: float, value: float | None = None) -> float: ...
-    @overload
-    def worth(self, p: Floats, value: Floats | float | None = None) -> Floats: ...
-    def worth(self, p: Any, value: Any = None) -> Any:
+    def worth(self, p: Amount, value: Amount | float | None = None) -> Amount:
         """The expected profit of contacting a customer who, left alone, leaves with chance `p`."""
         kept = (self.value if value is None else value) - self.incentive
         return p * self.save_rate * kept - (1 - p) * self.incentive - self.contact_cost
+
+    def profit_variance(self, p: Floats, value: Floats) -> Floats:
+        """The variance of each contact's profit: the customer is saved, stays anyway or leaves."""
+        if_saved = p * self.save_rate * (value - self.incentive) ** 2
+        mean = self.worth(p, value) + self.contact_cost
+        return if_saved + (1 - p) * self.incentive**2 - mean**2
+
+    @property
+    def cost_per_target(self) -> float:
+        """The most that one target costs: the contact, and the incentive if they stay."""
+        return self.incentive + self.contact_cost
 
     @property
     def break_even(self) -> float | None:

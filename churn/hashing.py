@@ -68,5 +68,5 @@ def locate(keys: Keys, among: Keys) -> NDArray[np.intp]:
 
 
 def bucket_of(keys: Keys) -> Bucket:
-    """The smallest that holds these keys."""
+    """The smallest bucket that holds these keys."""
     return Bucket(int(keys.min()), int(keys.max())) if len(keys) else Bucket(0, 0)

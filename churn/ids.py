@@ -9,7 +9,7 @@ from churn.hashing import Keys, keys_of
 
 
 def plain(ids: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    """Without the `.0` that whole numbers gain in a column of floats."""
+    """The ids without the `.0` that whole numbers gain in a column of floats."""
     ids = ids.cast(pa.string())
     if not any(pc.any(pc.ends_with(ids, end)).as_py() for end in (".0", ",0", ".00", ",00")):
         return ids  # Far quicker than the pattern.
@@ -22,7 +22,7 @@ def id_keys(ids: pa.Array | pa.ChunkedArray) -> Keys:
 
 
 def loose(ids: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    """Without what a spreadsheet or a typist loses or adds: case, punctuation and leading zeros."""
+    """The ids in upper case, without punctuation or leading zeros: `0ab-7` becomes `AB7`."""
     text = pc.utf8_upper(plain(ids))
     if not pc.all(pc.ascii_is_alnum(text)).as_py():
         text = pc.replace_substring_regex(text, r"[^\pL\pM\pN]+", "")

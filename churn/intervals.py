@@ -6,14 +6,14 @@ from churn.record import Interval
 
 Z95 = 1.959963984540054
 _Z_POWER = 0.8416212335729143
-"""Gives a test a chance of 80% to find what is there."""
+"""The normal quantile for a power of 80%."""
 
 
 def share_of(share: float, size: float) -> Interval:
     """Wilson's interval."""
-    pull = Z95**2 / size
-    middle = (share + pull / 2) / (1 + pull)
-    half = math.sqrt(pull * max(share * (1 - share), 0) + pull**2 / 4) / (1 + pull)
+    z2_over_n = Z95**2 / size
+    middle = (share + z2_over_n / 2) / (1 + z2_over_n)
+    half = math.sqrt(z2_over_n * max(share * (1 - share), 0) + z2_over_n**2 / 4) / (1 + z2_over_n)
     low, high = max(middle - half, 0), min(middle + half, 1)
     return Interval(estimate=share, low=min(low, share), high=max(high, share))
 
@@ -49,7 +49,7 @@ def cut_variance(cut: float, risk: float, targets_per_control: float) -> float:
 
 
 def controls_to_detect(cut: float, risk: float, targets_per_control: float) -> int:
-    """The controls with which a risk cut by this share shows, four times in five."""
+    """The controls needed to detect, with 80% power, that an offer cuts a risk by this share."""
     absent, present = (cut_variance(each, risk, targets_per_control) for each in (0, cut))
     return math.ceil(
         ((Z95 * math.sqrt(absent) + _Z_POWER * math.sqrt(present)) / max(cut, 0.01)) ** 2

@@ -21,7 +21,7 @@ from churn.parquet import load_table
 from churn.scoring.risks import risks_file
 
 MOST_CUSTOMERS = 500_000
-"""A larger base is sampled."""
+"""A month with more customers is sampled."""
 
 
 def measure(

@@ -19,7 +19,6 @@ def advise(
 def _on_size(
     plan: Plan, best: Mapping[str, Any] | None, trusted: bool, pays_as_assumed: bool
 ) -> Iterator[str]:
-    campaign = plan.terms.settings
     if not trusted:
         opening = "Only the minimum fills the list" if plan.targets else "Nobody is listed"
         yield (
@@ -35,7 +34,7 @@ def _on_size(
             "Check `columns.eligible`, do_not_contact.csv and `campaign.cooldown_months`."
         )
     elif plan.limited_by:
-        cost = campaign.incentive + campaign.contact_cost
+        cost = plan.economics.cost_per_target
         least = f"{cost:,.2f}, the cost of one target" if plan.limited_by == "budget" else "1"
         yield f"Nobody is listed until `campaign.{plan.limited_by}` is at least {least}."
     else:
@@ -61,7 +60,7 @@ def _what_would_pay(plan: Plan, risk: float, value: float) -> str:
         changes.append(f"an incentive below {incentive:,.2f}")
     if least is not None and not plan.terms.own_values:
         changes.append(f"a customer value above {least:,.0f}")
-    elif least is not None and value:  # As on the report's control, all move with the average.
+    elif least is not None and value:  # Values scale with their mean, as in the report.
         changes.append(f"an average customer value above {least / value * plan.mean_value:,.0f}")
     needed = ", or ".join(changes) or "some risk of leaving, some value and a save rate above zero"
     return (
@@ -85,7 +84,7 @@ def _test_campaign(plan: Plan) -> str:
         f"The measured save rate emptied the list, and without campaigns nothing more is learnt. "
         f"A test with {size:,} targets and as many controls {enough} whether the offer saves the "
         f"assumed {campaign.save_rate:.0%}, and costs at most "
-        f"{size * (campaign.incentive + campaign.contact_cost):,.0f}: "
+        f"{size * plan.economics.cost_per_target:,.0f}: "
         f"set `campaign.min_contacts={size}` and `campaign.control_share=0.5`. "
         "For a changed offer, give `campaign.offer` a new name instead."
     )

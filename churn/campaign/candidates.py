@@ -1,4 +1,4 @@
-"""Those who may be contacted, ranked by what a contact is worth."""
+"""The customers who may be contacted, ranked by expected profit."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
-from churn.campaign.customers import BucketInput, unique_keys
+from churn.campaign.customers import OCCURRENCE, BucketInput, unique_keys
 from churn.campaign.ranking import batches, tie_breaks
 from churn.campaign.segments import spellings, sums_by_spelling
 from churn.data.reading.accounts import PERSON
@@ -36,30 +36,30 @@ def candidates_in(part: BucketInput) -> tuple[pa.Table, BucketStats]:
     active = ~customers.gone
     columns = {
         KEY: customers.keys,
-        "twin": customers.twin,
+        OCCURRENCE: customers.occurrence,
         "churn_probability": customers.risk,
-        "expected_profit": customers.worth,
+        "expected_profit": customers.expected_profit,
         "value": customers.value,
-        "control": draw(customers.people, f"control {part.base.month}")
+        "control": draw(customers.people, f"control {part.scored.month}")
         < terms.settings.control_share,
-        "tie": tie_breaks(unique_keys(customers.keys, customers.twin)),
-    } | ({PERSON: customers.people} if part.base.account else {})
+        "tie": tie_breaks(unique_keys(customers.keys, customers.occurrence)),
+    } | ({PERSON: customers.people} if part.scored.account else {})
     segments = None
     if name := terms.segment_column:
-        column = part.base.columns(part.bucket, [name])[name].filter(active)
+        column = part.scored.columns(part.bucket, [name])[name].filter(active)
         segments = sums_by_spelling(spellings(column), customers.risk[active])
-    bars = np.bincount(customers.bar + 1, minlength=len(part.reasons) + 1)[1:]
-    return pa.table(columns).filter(active & (customers.bar < 0)), BucketStats(
+    suppressed = np.bincount(customers.suppression + 1, minlength=len(part.reasons) + 1)[1:]
+    return pa.table(columns).filter(active & (customers.suppression < 0)), BucketStats(
         valued=int((active & customers.valued).sum()),
         unvalued=int((active & ~customers.valued).sum()),
         total_value=float(customers.value.sum(where=active)),
-        suppressed=Counter(dict(zip(part.reasons, bars.tolist(), strict=True))),
+        suppressed=Counter(dict(zip(part.reasons, suppressed.tolist(), strict=True))),
         segments=segments,
     )
 
 
 class Candidates:
-    """Every bucket's `candidates_in`, in the table `customers`. Controls count only in `best`."""
+    """Every bucket's `candidates_in`, in the table `customers`. The counts are of targets only."""
 
     def __init__(self, database: DuckDBPyConnection, by_person: bool) -> None:
         self._database = database
@@ -72,7 +72,7 @@ class Candidates:
         self.count, self.paying = database.execute(f"{counts} where not control").fetchall()[0]
 
     def best(self, targets: int) -> pa.Table:
-        """Down to that many targets, with the controls among them."""
+        """The best `targets` targets, with the controls who rank among them."""
         reader = batches(self._database, f"select * exclude tie from customers {_BEST_FIRST}")
         kept = []
         for batch in reader:
@@ -84,7 +84,8 @@ class Candidates:
             targets -= len(rows)
         return pa.Table.from_batches(kept, reader.schema)
 
-    def who_pay(self) -> pa.Table:
+    def profitable(self) -> pa.Table:
+        """The targets and controls whose expected profit is positive, best first."""
         query = f"select * exclude tie from customers where expected_profit > 0 {_BEST_FIRST}"
         return batches(self._database, query).read_all()
 
@@ -97,7 +98,7 @@ class Candidates:
         return float(batches(self._database, query).read_all()[0].to_numpy().sum())
 
     def running_sums(self, depths: NDArray[np.intp]) -> Iterator[tuple[int, float, float]]:
-        """For each number of best targets: that, their leavers and their value at risk."""
+        """For each depth n: n, and the expected leavers and value at risk of the best n targets."""
         query = f"select churn_probability, value from customers where not control {_BEST_FIRST}"
         before, totals = 0, np.zeros((2, 1))
         for batch in batches(self._database, query):

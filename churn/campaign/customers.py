@@ -1,4 +1,4 @@
-"""One bucket's customers: what contacting each is worth, and who may not be contacted."""
+"""One bucket's customers: each one's expected profit, and who may not be contacted."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,30 +9,32 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from churn.buckets import Bucket
-from churn.campaign.base import CustomerBase
 from churn.campaign.records import Terms
+from churn.campaign.scored_customers import ScoredCustomers
 from churn.campaign.value import values_in
 from churn.data.reading.accounts import person_keys
 from churn.data.reading.labels import canonical, names_an_outcome
 from churn.hashing import KEY, Keys, locate, mix
 
 INELIGIBLE = "ineligible"
+OCCURRENCE = "twin"
+"""The column of a stored list that holds `Customers.occurrence`."""
 
 
 @dataclass(frozen=True)
 class Customers:
     table: pa.Table
-    """The bucket's `CustomerBase.risks`."""
+    """The bucket's `ScoredCustomers.risks`."""
     keys: Keys
     people: Keys
-    twin: NDArray[np.int32]
-    """Numbers from 0 the rows that share a key."""
+    occurrence: NDArray[np.int32]
+    """0 for the first row with a key, 1 for the next. Only identical rows with no id share one."""
     risk: NDArray[np.float64]
     gone: NDArray[np.bool_]
     value: NDArray[np.float64]
     valued: NDArray[np.bool_]
-    worth: NDArray[np.float64]
-    bar: NDArray[np.int8]
+    expected_profit: NDArray[np.float64]
+    suppression: NDArray[np.int8]
     """Why someone still there is suppressed, as a position in `BucketInput.reasons`; else -1."""
 
 
@@ -40,7 +42,7 @@ class Customers:
 class BucketInput:
     """All that a worker needs for one bucket."""
 
-    base: CustomerBase
+    scored: ScoredCustomers
     bucket: Bucket
     terms: Terms
     lifetime: float | None
@@ -49,43 +51,38 @@ class BucketInput:
 
     @property
     def reasons(self) -> list[str]:
-        """The first that applies is the one given, so a customer's own wish leads."""
+        """A suppressed customer is given the first reason that applies, so opt-outs come first."""
         return sorted([INELIGIBLE, *self.suppressed], key=lambda reason: reason != "do_not_contact")
 
     def customers(self) -> Customers:
-        terms, table = self.terms, self.base.risks(self.bucket)
-        names = {terms.own_values, terms.eligible_column, self.base.account}
+        terms, table = self.terms, self.scored.risks(self.bucket)
+        names = {terms.own_values, terms.eligible_column, self.scored.account}
         needed = sorted(name for name in names if name)
-        columns = self.base.columns(self.bucket, needed) if needed else table
+        columns = self.scored.columns(self.bucket, needed) if needed else table
         keys, gone = table[KEY].to_numpy(), table["gone"].to_numpy()
         risk = table["churn_probability"].to_numpy()
         value, valued = values_in(columns, terms, self.lifetime)
-        people = person_keys(columns, self.base.account)
-        bar = np.full(len(keys), -1, np.int8)
+        people = person_keys(columns, self.scored.account)
+        why = np.full(len(keys), -1, np.int8)
         for code, reason in reversed(list(enumerate(self.reasons))):
             if reason in self.suppressed:
-                bar[locate(people, self.suppressed[reason]) >= 0] = code
+                why[locate(people, self.suppressed[reason]) >= 0] = code
             elif terms.eligible_column:
-                bar[~_says_yes(columns[terms.eligible_column])] = code
-        bar[gone] = -1
-        worth = terms.economics(0).worth(risk, value)
-        return Customers(
-            table, keys, people, twins(keys, gone), risk, gone, value, valued, worth, bar
-        )
+                why[~_says_yes(columns[terms.eligible_column])] = code
+        why[gone] = -1
+        occurrence, profit = occurrences(keys, gone), terms.economics(0).worth(risk, value)
+        return Customers(table, keys, people, occurrence, risk, gone, value, valued, profit, why)
 
 
 def bucket_inputs(
-    base: CustomerBase, terms: Terms, lifetime: float | None, suppressed: Mapping[str, Keys]
+    scored: ScoredCustomers, terms: Terms, lifetime: float | None, suppressed: Mapping[str, Keys]
 ) -> list[BucketInput]:
     def within(bucket: Bucket) -> Mapping[str, Keys]:
-        # An account's rows may be in any bucket.
-        return (
-            suppressed
-            if base.account
-            else {why: k[span(k, bucket)] for why, k in suppressed.items()}
-        )
+        if scored.account:  # An account's rows may be in any bucket.
+            return suppressed
+        return {reason: keys[span(keys, bucket)] for reason, keys in suppressed.items()}
 
-    return [BucketInput(base, each, terms, lifetime, within(each)) for each in base.buckets]
+    return [BucketInput(scored, each, terms, lifetime, within(each)) for each in scored.buckets]
 
 
 def span(keys: Keys, bucket: Bucket) -> slice:
@@ -94,22 +91,24 @@ def span(keys: Keys, bucket: Bucket) -> slice:
     return slice(first, np.searchsorted(keys, np.uint64(bucket.last), side="right"))
 
 
-def twins(keys: Keys, gone: NDArray[np.bool_]) -> NDArray[np.int32]:
+def occurrences(keys: Keys, gone: NDArray[np.bool_]) -> NDArray[np.int32]:
     """Numbers the rows of each sorted key from 0, those still there first."""
-    twin = np.zeros(len(keys), np.int32)
+    occurrence = np.zeros(len(keys), np.int32)
     if (keys[1:] == keys[:-1]).any():
-        twin[np.lexsort((gone, keys))] = np.arange(len(keys)) - np.searchsorted(keys, keys)
-    return twin
+        occurrence[np.lexsort((gone, keys))] = np.arange(len(keys)) - np.searchsorted(keys, keys)
+    return occurrence
 
 
-def unique_keys(keys: Keys, twin: NDArray[np.int32]) -> Keys:
-    """Keys that differ even between twins."""
-    return np.where(twin > 0, mix(keys + twin.astype(np.uint64)), keys) if twin.any() else keys
+def unique_keys(keys: Keys, occurrence: NDArray[np.int32]) -> Keys:
+    """Keys that differ even between identical rows."""
+    if not occurrence.any():
+        return keys
+    return np.where(occurrence > 0, mix(keys + occurrence.astype(np.uint64)), keys)
 
 
 def _says_yes(column: pa.ChunkedArray) -> NDArray[np.bool_]:
     coded = pc.dictionary_encode(column).combine_chunks()
     texts = coded.dictionary.cast(pa.string()).fill_null("").to_pylist()
-    # As a label, "Inactive" means yes. It is no consent.
+    # `canonical` reads "Inactive" as yes (has left), which must not count as eligible.
     yes = [canonical(text) == "yes" and not names_an_outcome(text) for text in texts]
     return np.asarray(pa.array(yes, pa.bool_()).take(coded.indices).fill_null(False))

@@ -1,4 +1,4 @@
-"""What an offer did, from targets beside controls, and what later plans make of that."""
+"""An offer's effect, measured by comparing targets with controls, and its use in later plans."""
 
 from __future__ import annotations
 
@@ -55,13 +55,15 @@ def estimate(campaigns: Sequence[Arms]) -> Effect | None:
     # Mantel and Haenszel's weights.
     weights = [1 / (1 / each.targets.known + 1 / each.controls.known) for each in months]
     target_churn, control_churn = _churn(targets, weights), _churn(controls, weights)
-    # A month's reach matters as much as the leavers that it could have saved.
-    stakes = [weight * _risk(arm) for weight, arm in zip(weights, controls, strict=True)]
-    reach, spill = (_mean((arm.reach for arm in arms), stakes) for arms in (targets, controls))
+    # Each month's reach is weighted by the leavers that the month could have saved.
+    saveable = [weight * _risk(arm) for weight, arm in zip(weights, controls, strict=True)]
+    reach = _mean((arm.reach for arm in targets), saveable)
+    crossover = _mean((arm.reach for arm in controls), saveable)  # Controls who were contacted.
     save_rate = None
     if control_churn.estimate:
         ratio = ratio_of(target_churn, control_churn)
-        rate, low, high = (_rate(r, reach, spill) for r in (ratio.estimate, ratio.high, ratio.low))
+        ratios = ratio.estimate, ratio.high, ratio.low
+        rate, low, high = (_rate(each, reach, crossover) for each in ratios)
         save_rate = Interval(estimate=rate, low=low, high=high)
     difference = difference_of(control_churn, target_churn)
     conclusive = save_rate is not None and (
@@ -79,23 +81,23 @@ def estimate(campaigns: Sequence[Arms]) -> Effect | None:
         save_rate=save_rate,
         profit=_profit(months),
         conclusive=conclusive,
-        controls_needed=None if conclusive else _controls_needed(months, reach - spill),
+        controls_needed=None if conclusive else _controls_needed(months, reach - crossover),
     )
 
 
 def blend(campaign: Campaign, evidence: Effect | None) -> tuple[Interval, float]:
     """The save rate that plans use, and the evidence's share in it, by inverse variance."""
-    rate, doubt, weight = campaign.save_rate, campaign.save_rate_doubt, 0.0
+    rate, prior_std, weight = campaign.save_rate, campaign.save_rate_doubt, 0.0
     if campaign.learn_save_rate and evidence and (measured := evidence.save_rate):
-        # A lucky month has a narrow interval, so its noise is also reckoned at the assumed rate.
+        # An extreme result has too narrow an interval, so the assumed rate's variance is a floor.
         targets, controls, cut = evidence.targets, evidence.controls, rate * evidence.reached
         leavers = targets * evidence.target_churn + controls * evidence.control_churn
         risk = min(leavers / (targets * (1 - cut) + controls), evidence.control_churn)
         expected = cut_variance(cut, risk, targets / controls) / controls / evidence.reached**2
-        noise = max(expected, ((measured.high - measured.low) / (2 * Z95)) ** 2)
-        weight = doubt**2 / (doubt**2 + noise)
+        variance = max(expected, ((measured.high - measured.low) / (2 * Z95)) ** 2)
+        weight = prior_std**2 / (prior_std**2 + variance)
         rate += weight * (measured.estimate - rate)
-    rate, half = min(max(rate, 0), 1), Z95 * doubt * math.sqrt(1 - weight)
+    rate, half = min(max(rate, 0), 1), Z95 * prior_std * math.sqrt(1 - weight)
     return Interval(estimate=rate, low=max(rate - half, 0), high=min(rate + half, 1)), weight
 
 
@@ -113,17 +115,17 @@ def _mean(values: Iterable[float], weights: Sequence[float]) -> float:
 
 
 def _churn(arms: Sequence[Arm], weights: Sequence[float]) -> Interval:
-    """The weighted share who left, as precise as that of one group of the equivalent size."""
+    """The weighted share who left, with Wilson's interval at the effective sample size."""
     risks = [_risk(arm) for arm in arms]
-    noises = (w * r * (1 - r) / arm.known for arm, r, w in zip(arms, risks, weights, strict=True))
+    terms = (w * r * (1 - r) / arm.known for arm, r, w in zip(arms, risks, weights, strict=True))
     risk = _mean(risks, weights)
-    size = risk * (1 - risk) * sum(weights) / _mean(noises, weights)
+    size = risk * (1 - risk) * sum(weights) / _mean(terms, weights)
     return share_of(_mean((arm.left / arm.known for arm in arms), weights), size)
 
 
-def _rate(ratio: float, reach: float, spill: float) -> float:
-    """Solves ratio = (1 − rate × reach) / (1 − rate × spill), within −1 to 1."""
-    scale = reach - ratio * spill
+def _rate(ratio: float, reach: float, crossover: float) -> float:
+    """Solves ratio = (1 − rate × reach) / (1 − rate × crossover), within −1 to 1."""
+    scale = reach - ratio * crossover
     return min(max((1 - ratio) / scale, -1), 1) if scale > 0 else -1
 
 
@@ -134,22 +136,23 @@ def _profit(months: Sequence[Arms]) -> Interval:
         targets, controls = month.targets, month.controls
         size = targets.drawn * targets.reach / _net_reach(month)
         profit += size * (targets.net / targets.known - controls.net / controls.known)
-        # Two imagined leavers keep a small group in which all did alike from looking certain.
-        imagined = 2 * (targets.value_squares + controls.value_squares)
-        imagined /= targets.known + controls.known
+        # Two pseudo-leavers keep the variance above zero in a small group with one outcome.
+        pseudo = 2 * (targets.value_squares + controls.value_squares)
+        pseudo /= targets.known + controls.known
         for arm in (targets, controls):
-            scatter = max(arm.net_squares - arm.net**2 / arm.known, 0) + imagined
-            variance += size**2 * scatter / (arm.known + 2) ** 2
+            squares = max(arm.net_squares - arm.net**2 / arm.known, 0) + pseudo
+            variance += size**2 * squares / (arm.known + 2) ** 2
     half = Z95 * math.sqrt(variance)
     return Interval(estimate=profit, low=profit - half, high=profit + half)
 
 
 def _controls_needed(months: Sequence[Arms], reach: float) -> int:
-    """With targets in today's proportion: to show the assumed rate, or else to pin it down."""
+    """The fewest controls that would detect the assumed rate, or estimate it within `_PRECISE`."""
     targets = sum(each.targets.known for each in months)
     controls = sum(each.controls.known for each in months)
     leavers = sum(each.targets.left + each.controls.left for each in months)
     risk, ratio = (leavers + 0.5) / (targets + controls + 1), targets / controls
+    # Both keep today's number of targets for each control.
     to_pin = math.ceil(cut_variance(0, risk, ratio) * (Z95 / (_PRECISE * reach)) ** 2)
     to_show = controls_to_detect(months[-1].assumed * reach, risk, ratio)
     return min((size for size in (to_pin, to_show) if size > controls), default=2 * controls)

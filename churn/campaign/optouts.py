@@ -24,7 +24,7 @@ from churn.hashing import Keys
 from churn.ids import plain
 
 _FEW = 5
-"""So few opt-outs may all be of people who have left."""
+"""A file with fewer opt-outs than this may match nobody, as they may all have left."""
 _ALLOW = "If they are no customers, set campaign.allow_unknown_opt_outs = true."
 
 
@@ -61,7 +61,7 @@ def _in_file(
 
 
 def _intact(ids: pa.ChunkedArray) -> Mask:
-    """A leading zero or mixed case has survived. But `7` may be what is left of `007`."""
+    """Which ids kept a leading zero or mixed case, and so are exact. `7` may have been `007`."""
     pattern = r"^0|\p{Ll}.*\p{Lu}|\p{Lu}.*\p{Ll}"
     return np.asarray(pc.match_substring_regex(plain(ids), pattern).fill_null(False))
 

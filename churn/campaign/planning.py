@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from churn.buckets import Bucket, ParallelMap, in_waves
 from churn.campaign.advice import advise
-from churn.campaign.base import CustomerBase
 from churn.campaign.candidates import BucketStats, Candidates, candidates_in
-from churn.campaign.customers import bucket_inputs
+from churn.campaign.customers import OCCURRENCE, bucket_inputs
 from churn.campaign.listed import in_list_order
 from churn.campaign.promise import promise
 from churn.campaign.ranking import loaded
 from churn.campaign.records import Plan, Terms
+from churn.campaign.scored_customers import ScoredCustomers
 from churn.campaign.segments import spellings
 from churn.campaign.value import lifetime_in
 from churn.data.reading.accounts import PERSON
@@ -33,7 +33,7 @@ class Listing:
     plan: Plan
     table: pa.Table
     """Targets and controls, best first: `KEY`, `customer_id`, `churn_probability`,
-    `expected_profit`, `value`, `action`, `control_share`, `twin`, and perhaps `PERSON` and
+    `expected_profit`, `value`, `action`, `control_share`, `OCCURRENCE`, and perhaps `PERSON` and
     `segment`."""
 
     @property
@@ -44,17 +44,18 @@ class Listing:
 
 
 def choose(
-    base: CustomerBase,
+    scored: ScoredCustomers,
     terms: Terms,
     suppressed: Mapping[str, Keys],
     trusted: bool,
     pmap: ParallelMap,
 ) -> Listing:
-    """Walks down those who may be contacted, by expected profit, while it pays and the caps allow.
+    """Lists candidates by expected profit, for as long as it is positive and the caps allow.
 
-    `suppressed` holds sorted keys by reason. A model that is not `trusted` finds nobody who pays.
+    `suppressed` holds sorted keys by reason. Unless the model is `trusted`, only `min_contacts`
+    are listed.
     """
-    parts = bucket_inputs(base, terms, lifetime := lifetime_in(base, terms, pmap), suppressed)
+    parts = bucket_inputs(scored, terms, lifetime := lifetime_in(scored, terms, pmap), suppressed)
     stats: list[BucketStats] = []
 
     def tables() -> Iterator[pa.Table]:
@@ -63,11 +64,11 @@ def choose(
             yield table
 
     with loaded(tables()) as database:
-        candidates = Candidates(database, by_person=base.account is not None)
+        candidates = Candidates(database, by_person=scored.account is not None)
         paying = candidates.paying if trusted else 0
         wanted, limited_by = _size(terms.settings, paying, candidates.count)
-        rows = candidates.who_pay() if wanted and not limited_by else candidates.best(wanted)
-        table = _as_list(rows, base, terms, pmap)
+        rows = candidates.profitable() if wanted and not limited_by else candidates.best(wanted)
+        table = _as_list(rows, scored, terms, pmap)
         plan = promise(terms, table, candidates, stats, limited_by, lifetime)
         # The best candidate tells what would have to change for an empty list.
         best = None if wanted else next(reversed(candidates.best(1).to_pylist()), None)
@@ -84,24 +85,24 @@ def _size(campaign: Campaign, paying: int, candidates: int) -> tuple[int, str | 
     limits: list[tuple[int, str | None]] = [max(sizes, key=lambda size: size[0])]
     if campaign.max_contacts is not None:
         limits.append((campaign.max_contacts, "max_contacts"))
-    if campaign.budget is not None and (cost := campaign.incentive + campaign.contact_cost):
+    if campaign.budget is not None and (cost := Economics.assumed(campaign).cost_per_target):
         # In binary, 0.3 / 0.1 falls just short of 3.
         limits.append((math.floor(round(min(campaign.budget / cost, candidates), 9)), "budget"))
     return min(limits, key=lambda limit: limit[0])
 
 
-def _as_list(rows: pa.Table, base: CustomerBase, terms: Terms, pmap: ParallelMap) -> pa.Table:
+def _as_list(rows: pa.Table, scored: ScoredCustomers, terms: Terms, pmap: ParallelMap) -> pa.Table:
     names = [ID, *filter(None, [terms.segment_column])]
-    found = in_list_order(partial(_columns, base, names), base, rows, pmap)
+    found = in_list_order(partial(_columns, scored, names), scored, rows, pmap)
     columns = {
         KEY: rows[KEY],
         "customer_id": found[ID].cast(pa.string()),
         **{name: rows[name] for name in ("churn_probability", "expected_profit", "value")},
         "action": pa.array(["target", "control"]).take(rows["control"].cast(pa.int8())),
         "control_share": np.full(len(rows), float(terms.settings.control_share)),
-        "twin": rows["twin"],
+        OCCURRENCE: rows[OCCURRENCE],
     }
-    if base.account:
+    if scored.account:
         columns[PERSON] = rows[PERSON]
     if terms.segment_column:
         columns["segment"] = spellings(found[terms.segment_column])
@@ -109,6 +110,6 @@ def _as_list(rows: pa.Table, base: CustomerBase, terms: Terms, pmap: ParallelMap
 
 
 def _columns(
-    base: CustomerBase, names: Sequence[str], bucket: Bucket, rows: NDArray[np.intp]
+    scored: ScoredCustomers, names: Sequence[str], bucket: Bucket, rows: NDArray[np.intp]
 ) -> pa.Table:
-    return base.columns(bucket, names).take(rows)
+    return scored.columns(bucket, names).take(rows)

@@ -28,7 +28,7 @@ def promise(
     risk, profit = targets["churn_probability"].to_numpy(), _profit(targets, terms)
     economics = terms.economics(_mean_value(stats, terms))
     leave_anyway = risk.sum() * (1 - economics.save_rate)
-    highest_cost = len(targets) * (economics.incentive + economics.contact_cost)
+    highest_cost = len(targets) * economics.cost_per_target
     return Plan(
         terms=terms,
         targets=len(targets),
@@ -66,14 +66,12 @@ def _segments(stats: Sequence[BucketStats], targets: pa.Table) -> tuple[SegmentP
 
 
 def _profit(targets: pa.Table, terms: Terms) -> Interval:
-    """The promise, with doubt about the save rate and chance in who leaves added in quadrature."""
-    risk, rate = targets["churn_probability"].to_numpy(), terms.save_rate
-    incentive = terms.settings.incentive
-    gain, saved = targets["value"].to_numpy() - incentive, risk * rate.estimate
-    mean = targets["expected_profit"].to_numpy() + terms.settings.contact_cost
-    variance = np.sum(saved * gain**2 + (1 - risk) * incentive**2 - mean**2)
-    chance = Z95 * math.sqrt(max(variance, 0))
-    down, up = sorted((end - rate.estimate) * np.sum(risk * gain) for end in (rate.low, rate.high))
+    """The expected profit. Its interval combines the save rate's with chance in who leaves."""
+    risk, value = targets["churn_probability"].to_numpy(), targets["value"].to_numpy()
+    economics, rate = terms.economics(0), terms.save_rate
+    chance = Z95 * math.sqrt(max(economics.profit_variance(risk, value).sum(), 0))
+    per_unit_rate = np.sum(risk * (value - economics.incentive))
+    down, up = sorted((end - rate.estimate) * per_unit_rate for end in (rate.low, rate.high))
     profit = float(targets["expected_profit"].to_numpy().sum())
     return Interval(
         estimate=profit, low=profit - math.hypot(down, chance), high=profit + math.hypot(up, chance)

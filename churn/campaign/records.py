@@ -7,14 +7,14 @@ from churn.settings import Campaign
 
 
 class Arm(Record):
-    """Sums over a sent list's targets or controls: but for `drawn`, those of known outcome."""
+    """Sums over a sent list's targets or controls. All but `drawn` count known outcomes only."""
 
     drawn: int
     known: int
     left: int
     contacted: int
     reach: float
-    """The contacted's share of the predicted leavers: callers often work only the top."""
+    """The share contacted, weighted by risk, since callers often work only the top of a list."""
     net: float
     """The value lost to leaving and the money spent, as a negative amount."""
     net_squares: float
@@ -81,7 +81,7 @@ class CurvePoint(Record):
     """Sums over the best `contacts` customers who may be targets, in the list's order.
 
     Those drawn as controls are left out, so the point at the plan's `targets` is the list itself.
-    The others are so far apart that no step between two is a few customers.
+    The other points are at least `SMALLEST` customers apart, so that no step identifies anyone.
     """
 
     contacts: int
@@ -97,7 +97,7 @@ class SegmentPlan(Record):
     mean_risk: float
     targets: int
     expected_profit: float | None
-    """None where the targets are so few that it would be their own."""
+    """None where the targets are so few that it could identify them."""
 
 
 class OptOutCount(Record):
@@ -113,7 +113,7 @@ class Plan(Record):
     controls: int
     expected_profit: float
     profit_range: Interval
-    """From doubt about the save rate and chance in who leaves."""
+    """From uncertainty about the save rate and chance in who leaves."""
     expected_cost: float
     highest_cost: float
     expected_saves: float
@@ -152,7 +152,7 @@ class Accuracy(Record):
     """A month's published probabilities against what then happened to customers left alone."""
 
     customers: int
-    """Those measured, with a control counted for all those it stands in for."""
+    """Those measured, with a control counted by its inverse propensity weight."""
     predicted_churn: float
     actual_churn: float
     top_decile_predicted: float

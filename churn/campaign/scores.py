@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from upath import UPath
 
 from churn.buckets import WAVE, ParallelMap, in_waves
-from churn.campaign.base import CustomerBase
-from churn.campaign.customers import BucketInput, bucket_inputs, unique_keys
+from churn.campaign.customers import OCCURRENCE, BucketInput, bucket_inputs, unique_keys
 from churn.campaign.listed import by_bucket, find_listed, row_keys
 from churn.campaign.planning import Listing
 from churn.campaign.ranking import quantile_ends, quantile_of, tie_breaks
+from churn.campaign.scored_customers import ScoredCustomers
 from churn.data.reading.schema import ID
 from churn.files import replacing
 from churn.hashing import KEY, Keys
@@ -36,7 +36,6 @@ _SCORES = pa.schema(
         **dict.fromkeys(("action", "suppressed_reason", *REASONS, "model_version"), _WORDS),
     }
 )
-_FIGURES = ("churn_probability", "expected_profit", "value")
 
 
 class _Part(NamedTuple):
@@ -46,19 +45,21 @@ class _Part(NamedTuple):
 
 
 def write_scores(
-    base: CustomerBase,
+    scored: ScoredCustomers,
     listing: Listing,
     suppressed: Mapping[str, Keys],
     model_version: str,
     path: UPath,
     pmap: ParallelMap,
 ) -> None:
-    """One Parquet file. The listed keep their action and figures, and count as still there."""
-    listed = listing.table.select([KEY, "twin", "action", *_FIGURES])
+    """One Parquet file. Listed customers keep the list's figures, even if they have since left."""
+    listed = listing.table.select(
+        [KEY, OCCURRENCE, "action", "churn_probability", "expected_profit"]
+    )
     listed = listed.filter(pc.is_in(listed["action"], pa.array(["target", "control"])))
-    sources = bucket_inputs(base, listing.plan.terms, listing.plan.lifetime_months, suppressed)
-    parts = list(map(_Part, sources, by_bucket(base, listed)))
-    scored = partial(_scores, quantile_ends(in_waves(pmap, _risks, parts), 10), model_version)
+    sources = bucket_inputs(scored, listing.plan.terms, listing.plan.lifetime_months, suppressed)
+    parts = list(map(_Part, sources, by_bucket(scored, listed)))
+    to_table = partial(_scores, quantile_ends(in_waves(pmap, _risks, parts), 10), model_version)
     with (
         replacing(path) as draft,
         # Without Arrow's own schema, dictionaries are read back as plain strings.
@@ -69,11 +70,11 @@ def write_scores(
             use_dictionary=[field.name for field in _SCORES if field.type in (_WORDS, pa.int32())],
             write_statistics=["churn_probability", "decile"],
         ) as writer,
-        ThreadPoolExecutor(1) as scribe,
+        ThreadPoolExecutor(1) as background,
     ):
         writes: deque[Future[None]] = deque()
-        for table in in_waves(pmap, scored, parts):
-            writes.append(scribe.submit(writer.write_table, table, _ROW_GROUP))
+        for table in in_waves(pmap, to_table, parts):
+            writes.append(background.submit(writer.write_table, table, _ROW_GROUP))
             if len(writes) > WAVE:  # One wave is written while the next is scored.
                 writes.popleft().result()
         for write in writes:
@@ -88,7 +89,7 @@ def _overlaid(values: NDArray[Any], rows: NDArray[np.intp], listed: Any) -> NDAr
 
 def _risks(part: _Part) -> pa.Table:
     """What the deciles go by, for those who are still there."""
-    risks = part.source.base.risks(part.source.bucket)
+    risks = part.source.scored.risks(part.source.bucket)
     keys = row_keys(risks)
     rows, listed = find_listed(part.listed, keys)
     risk = _overlaid(risks["churn_probability"].to_numpy(), rows, listed["churn_probability"])
@@ -98,19 +99,19 @@ def _risks(part: _Part) -> pa.Table:
 
 def _scores(decile_ends: list[tuple[float, float]], model_version: str, part: _Part) -> pa.Table:
     source, customers = part.source, part.source.customers()
-    keys = unique_keys(customers.keys, customers.twin)
+    keys = unique_keys(customers.keys, customers.occurrence)
     rows, listed = find_listed(part.listed, keys)
     risk = _overlaid(customers.risk, rows, listed["churn_probability"])
     decile = quantile_of(risk, tie_breaks(keys), decile_ends)
-    action = np.where(customers.gone, _ACTIONS.index("left"), customers.bar >= 0)
+    action = np.where(customers.gone, _ACTIONS.index("left"), customers.suppression >= 0)
     action[rows] = pc.index_in(listed["action"], pa.array(_ACTIONS))
     columns = [
-        source.base.columns(source.bucket, [ID])[ID],
+        source.scored.columns(source.bucket, [ID])[ID],
         risk,
         pa.array(decile, mask=_overlaid(customers.gone, rows, False)),
-        _overlaid(customers.worth, rows, listed["expected_profit"]),
+        _overlaid(customers.expected_profit, rows, listed["expected_profit"]),
         _words(action, _ACTIONS),
-        _words(_overlaid(customers.bar, rows, -1), source.reasons),
+        _words(_overlaid(customers.suppression, rows, -1), source.reasons),
         *(customers.table[name] for name in REASONS),
         _words(np.zeros(len(keys), np.int32), [model_version]),
     ]

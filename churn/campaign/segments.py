@@ -62,8 +62,6 @@ def segment_plans(risks: Sequence[pa.Table], profits: pa.Table) -> tuple[Segment
 
 def _added(table: pa.Table, column: str, names: dict[str, str]) -> Counter[str]:
     totals: Counter[str] = Counter()
-    for spelling, amount in zip(
-        *table.select(["segment", column]).to_pydict().values(), strict=True
-    ):
-        totals[names.get(spelling, spelling)] += amount
+    for row in table.to_pylist():
+        totals[names.get(row["segment"], row["segment"])] += row[column]
     return totals

@@ -67,7 +67,7 @@ def record(listed: pa.Table, given: pa.Table, found: Matches, file: str) -> pa.T
 
 
 def _stripped(ids: pa.ChunkedArray, absent: pa.ChunkedArray) -> Mask:
-    """Which ids are what a spreadsheet makes of a listed id that the file lacks: 7 of 007."""
+    """Which ids may be an `absent` listed id whose zeros a spreadsheet dropped: 7 for 007."""
     as_numbers = pc.replace_substring_regex(absent, r"^\+?0*(\d+)$", r"\1")
     return np.asarray(pc.is_in(ids, value_set=as_numbers.combine_chunks()))
 

@@ -7,9 +7,9 @@ import pyarrow.compute as pc
 from upath import UPath
 
 from churn.buckets import Bucket, ParallelMap
-from churn.campaign.base import CustomerBase
 from churn.campaign.listed import Rows, in_list_order
 from churn.campaign.planning import Listing
+from churn.campaign.scored_customers import ScoredCustomers
 from churn.campaign.sheets import write_csv, write_workbook
 from churn.data.reading.lists import LIST_ID
 from churn.files import replacing
@@ -18,16 +18,16 @@ from churn.spelling import name_key
 
 
 def write_targets(
-    base: CustomerBase, listing: Listing, list_id: str, folder: UPath, pmap: ParallelMap
+    scored: ScoredCustomers, listing: Listing, list_id: str, folder: UPath, pmap: ParallelMap
 ) -> None:
-    """`targets.csv` and `targets.xlsx`. A target who is no longer in the base has no details."""
+    """`targets.csv` and `targets.xlsx`. A target who is no longer in the extract has no details."""
     targets = listing.table.filter(pc.equal(listing.table["action"], "target"))
-    found = in_list_order(partial(_details, base), base, targets, pmap)
+    found = in_list_order(partial(_details, scored), scored, targets, pmap)
     table = targets.select(
         ["customer_id", "churn_probability", "expected_profit", "value", "action"]
     )
     for index, (name, column) in enumerate(zip(found.column_names, found.columns, strict=True)):
-        # A carried column must not pass for one of ours, or for the answer that `sent` reads.
+        # A carried column is renamed if it clashes with the list's own, or with `contacted`.
         taken = {name_key(each) for each in (*table.column_names, "contacted", LIST_ID)}
         own = index < len(REASONS) or name_key(name) not in taken
         table = table.append_column(name if own else f"{name} (extract)", column)
@@ -38,8 +38,8 @@ def write_targets(
         write_workbook(table.drop_columns(["action", *REASONS]), draft)
 
 
-def _details(base: CustomerBase, bucket: Bucket, rows: Rows) -> pa.Table:
+def _details(scored: ScoredCustomers, bucket: Bucket, rows: Rows) -> pa.Table:
     """The reasons and details of those rows, as plain text."""
-    reasons, details = base.risks(bucket).select(REASONS).take(rows), base.details(bucket, rows)
+    reasons, details = scored.risks(bucket).select(REASONS).take(rows), scored.details(bucket, rows)
     columns = [column.cast(pa.string()) for column in (*reasons.columns, *details.columns)]
     return pa.table(columns, names=[*REASONS, *details.column_names])

@@ -63,11 +63,14 @@ def suppressed_people(
     """The sorted keys of the people who may not be listed, by reason; and what opt-outs matched."""
     customers = CustomerIndex(timeline.extract, timeline.schema.account, pmap)
     asked, counts = opted_out(opt_outs, customers, timeline.schema, campaign.allow_unknown_opt_outs)
-    return {"do_not_contact": asked, "cooldown": _resting(timeline, campaign, customers)}, counts
+    return {
+        "do_not_contact": asked,
+        "cooldown": _in_cooldown(timeline, campaign, customers),
+    }, counts
 
 
-def _resting(timeline: Timeline, campaign: Campaign, customers: CustomerIndex) -> Keys:
-    """Those on a recent list, under whatever spelling or subscription they now have."""
+def _in_cooldown(timeline: Timeline, campaign: Campaign, customers: CustomerIndex) -> Keys:
+    """The people on a recent list, under whatever spelling or subscription they now have."""
     rest = max(campaign.cooldown_months, timeline.outcome.horizon - 1)
     recent = [
         load_table(record)

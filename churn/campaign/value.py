@@ -1,4 +1,4 @@
-"""What keeping each customer is worth."""
+"""Each customer's value: what is gained by keeping them."""
 
 from functools import partial
 
@@ -7,8 +7,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from churn.buckets import Bucket, ParallelMap
-from churn.campaign.base import CustomerBase
 from churn.campaign.records import Terms
+from churn.campaign.scored_customers import ScoredCustomers
 from churn.errors import UsageError
 
 SNAPSHOT_MONTHS = 12
@@ -18,28 +18,28 @@ SNAPSHOT_MONTHS = 12
 def lifetime(terms: Terms, mean_risk: float, leavers_risk: float) -> float:
     """The discounted months of margin that saving a customer adds.
 
-    The saved were about to leave, so they face one more period at the mean risk of those about to
-    leave, and then the base's. Their own risk, for life, would make the best targets worthless.
+    For one period a saved customer has the mean risk of those about to leave, and after it the mean
+    risk of everyone. Using their own risk for life would give the riskiest almost no value.
     """
     period = SNAPSHOT_MONTHS if terms.snapshot else terms.horizon
     months = np.arange(terms.settings.lifetime_cap_months)
-    shaky = np.minimum(months, period)
-    there = (1 - leavers_risk) ** (shaky / period) * (1 - mean_risk) ** ((months - shaky) / period)
+    first = np.minimum(months, period)  # The months that fall within the first period.
+    there = (1 - leavers_risk) ** (first / period) * (1 - mean_risk) ** ((months - first) / period)
     return float(there @ (1 + terms.settings.discount_rate) ** (-(months + 1) / 12))
 
 
-def lifetime_in(base: CustomerBase, terms: Terms, pmap: ParallelMap) -> float | None:
-    """The lifetime at this base's risks; None unless value comes from revenue."""
+def lifetime_in(scored: ScoredCustomers, terms: Terms, pmap: ParallelMap) -> float | None:
+    """The lifetime at these customers' risks; None unless value comes from revenue."""
     if terms.value_column or not terms.revenue_column:
         return None
-    count, risks, squares = np.sum(pmap(partial(_moments, base, terms), base.buckets), axis=0)
+    count, risks, squares = np.sum(pmap(partial(_moments, scored, terms), scored.buckets), axis=0)
     months = lifetime(terms, risks / count, squares / risks) if risks else lifetime(terms, 0, 0)
     # Rounded, so that the order of summing changes nobody's value.
     return round(months, 2)
 
 
-def _moments(base: CustomerBase, terms: Terms, bucket: Bucket) -> tuple[int, float, float]:
-    table = base.risks(bucket)
+def _moments(scored: ScoredCustomers, terms: Terms, bucket: Bucket) -> tuple[int, float, float]:
+    table = scored.risks(bucket)
     risk = table["churn_probability"].to_numpy()
     if not terms.snapshot:  # A snapshot's churn rate is that of the whole file.
         risk = risk[~table["gone"].to_numpy()]

@@ -12,7 +12,7 @@ from churn.compare.cases import Matrix
 
 
 class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A bell curve on a rare indicator would outvote all other terms, so indicators are counted."""
+    """Bernoulli for indicators and Gaussian for the rest: a rare indicator's Gaussian dominates."""
 
     def fit(self, terms: Matrix, left: Mask) -> Self:
         indicators = np.isin(terms, (0, 1)).all(axis=0)
@@ -25,8 +25,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict_proba(self, terms: Matrix) -> Matrix:
-        evidence = sum(
+        log_likelihood = sum(
             part.predict_joint_log_proba(terms[:, columns]) - self.prior_
             for columns, part in self.parts_
         )
-        return np.asarray(softmax(self.prior_ + evidence, axis=1))
+        return np.asarray(softmax(self.prior_ + log_likelihood, axis=1))

@@ -26,7 +26,7 @@ Matrix = NDArray[np.float64]
 @dataclass(frozen=True)
 class Input:
     name: str
-    """For people."""
+    """As the report shows it."""
     categories: tuple[str, ...] | None = None
     """The common categories, in the order of their codes; None for a number."""
 
@@ -88,7 +88,7 @@ def cases_of(timeline: Timeline, settings: Settings, folds: int = FOLDS) -> Case
 
 
 def deal(keys: Keys, left: Mask, folds: int = FOLDS) -> NDArray[np.intp]:
-    """Each row's fold. People are dealt out like cards, leavers first, with all their rows."""
+    """Each row's fold. Folds are stratified by outcome, and a person's rows share one."""
     customers, owner = np.unique(keys, return_inverse=True)
     if len(customers) < folds:
         raise UsageError(

@@ -32,7 +32,7 @@ class Contest:
         self.formulas: dict[str, str] = {}
 
     def enter(self, method: Method, fold_done: Callable[[int], None] = lambda _: None) -> None:
-        with self._surviving(method.name):
+        with self._recording_failure(method.name):
             self.predictions[method.name] = cross_validate(method, self.cases, fold_done)
 
     def explain(self) -> None:
@@ -40,15 +40,15 @@ class Contest:
         cases, ran = self.cases, {name: each.method for name, each in self.predictions.items()}
         if not ran:
             return
-        with self._surviving("correlations"), quietly():
+        with self._recording_failure("correlations"), quietly():
             self.correlations = correlations(cases)
-        with self._surviving("partial dependence"), quietly():
+        with self._recording_failure("partial dependence"), quietly():
             self.dependence = dependence(ran.get(MONTHLY) or next(iter(ran.values())), cases)
         if "logit" in ran:
-            with self._surviving("the logit's statistics"), quietly():
+            with self._recording_failure("the logit's statistics"), quietly():
                 self.logit = regress(cases)
         for name in [name for name in FORMULAS if name in ran]:
-            with self._surviving(f"the formula of {name}"), quietly():
+            with self._recording_failure(f"the formula of {name}"), quietly():
                 rows = cases.sample(ran[name].most)
                 self.formulas[f"{name}.py"] = formula(name, ran[name].learn(rows), rows)
 
@@ -81,7 +81,7 @@ class Contest:
         )
 
     @contextmanager
-    def _surviving(self, name: str) -> Iterator[None]:
+    def _recording_failure(self, name: str) -> Iterator[None]:
         try:
             with needs_extra("compare", "A full comparison"):
                 yield

@@ -21,7 +21,7 @@ _CATEGORIES = 8
 
 
 def correlations(cases: Cases) -> tuple[dict[str, float], pd.DataFrame]:
-    """That of each input's strongest term with leaving, in order, and those among the first few."""
+    """Each input's strongest correlation with leaving, largest first, and the top terms' matrix."""
     cases = cases.sample(10 * _ROWS)
     matrix = cases.matrix()
     encoding = TermEncoder(cases.categorical).fit(matrix)
@@ -53,7 +53,7 @@ class Dependence:
 
 
 def dependence(method: Method, cases: Cases) -> Dependence:
-    """On held-out rows, from as many folds as it takes: a small file's one fold is mostly luck."""
+    """On held-out rows, from as many folds as it takes: a small file's one fold is too noisy."""
     enough = np.cumsum(np.r_[0, np.bincount(cases.folds)[:-1]]) < _ROWS
     tests = [
         (method.learn(cases.take(cases.folds != fold).sample(method.most)), held, held.matrix())
@@ -74,7 +74,7 @@ def dependence(method: Method, cases: Cases) -> Dependence:
 
 
 def _rises(fitted: Fitted, held: Cases, matrix: Matrix, random: np.random.Generator) -> Floats:
-    """In log loss, when each input in turn is shuffled."""
+    """The rise in log loss when each input in turn is shuffled."""
     risks = [_risk_if(fitted, matrix, i, random.permutation(v)) for i, v in enumerate(matrix.T)]
     before, *after = (
         log_loss(held.left, risk, held.examples.ip_weight) for risk in (fitted.risk(matrix), *risks)

@@ -37,8 +37,8 @@ class GrowingNetwork(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 break
             units, least = size, error
         self.network_ = _network(units, terms, left)
-        # Class weights make it a world where half leave. Undoing that restores true risks, and
-        # moves the network's own cut at one half to the churn rate.
+        # Balanced class weights fit a churn rate of one half. Shifting the intercept restores the
+        # true risks, and moves the network's threshold from one half to the churn rate.
         self.threshold_ = float(left.mean())
         self.network_.intercepts_[-1] += math.log(self.threshold_ / (1 - self.threshold_))
         return self

@@ -43,7 +43,7 @@ class Result(Record):
     threshold: float
     """The mean over the folds."""
     mcnemar_p: float
-    """Of its calls against those of the most profitable method."""
+    """Of its predicted classes against those of the most profitable method."""
     profit_gap: Gap
     log_loss_gap: Gap
     """Each against the best method by that measure."""

@@ -61,7 +61,7 @@ def deviances(logit: Logit, terms: Matrix, left: Mask, folds: NDArray[np.intp]) 
         held = folds == fold
         risk[held] = Logit(terms[~held], left[~held]).risk(terms[held])
         null[held] = left[~held].mean()
-    own, base = (np.bincount(folds, losses(left, each)) for each in (risk, null))
+    own, of_null = (np.bincount(folds, losses(left, each)) for each in (risk, null))
     deviance = 2 * losses(left, logit.risk(terms)).sum()
     null_deviance = 2 * losses(left, np.full(len(left), left.mean())).sum()
     return Regression(
@@ -72,8 +72,8 @@ def deviances(logit: Logit, terms: Matrix, left: Mask, folds: NDArray[np.intp]) 
         aic=deviance + 2 * len(logit.kept),
         bic=deviance + math.log(len(left)) * len(logit.kept),
         r2=1 - deviance / null_deviance,
-        r2_held_out=1 - own.sum() / base.sum(),
-        r2_by_fold=tuple(1 - own / base),
+        r2_held_out=1 - own.sum() / of_null.sum(),
+        r2_by_fold=tuple(1 - own / of_null),
     )
 
 
@@ -111,6 +111,6 @@ def _odds(logit: Logit, encoding: TermEncoder, cases: Cases) -> Iterator[Odds]:
 
 
 def _step(term: Term, matrix: Matrix) -> float:
-    """The power of ten that is nearest to a number's spread, and at least 1 for a count."""
+    """The power of ten nearest to a number's standard deviation, and at least 1 for a count."""
     whole = not np.nan_to_num(matrix[:, term.position] % 1).any()
     return max(10.0 ** round(math.log10(term.scale)), whole)

@@ -12,9 +12,8 @@ from churn.compare.cases import Cases
 from churn.compare.records import Gap, Result
 from churn.compare.validation import Predictions
 from churn.economics import Economics
-from churn.evaluation.deciles import decile_table, picks
 from churn.evaluation.heldout import Heldout
-from churn.evaluation.metrics import Confusion, auc, brier, empc, log_loss, losses
+from churn.evaluation.metrics import Confusion, log_loss, losses, measures
 from churn.intervals import Z95
 from churn.record import Interval
 
@@ -27,29 +26,6 @@ _LIMITS = {
 """Of the metrics that are not between 0 and 1."""
 
 
-def measures(rows: Heldout, called: Mask, economics: Economics) -> dict[str, float]:
-    left, risk, weight = rows.left, rows.probability, rows.ip_weight
-    calls, deciles = Confusion.of(left, called, weight), decile_table(rows, economics)
-    return {
-        "profit": picks(rows, economics).earned,
-        "decile_profit": max(deciles["cumulative_profit"].max(), 0),
-        "log_loss": log_loss(left, risk, weight),
-        "brier": brier(left, risk, weight),
-        "auc": auc(left, risk, weight),
-        "top_decile_lift": deciles["lift"].iloc[0],
-        "empc": empc(left, risk, weight),
-        "accuracy": calls.accuracy,
-        "balanced_accuracy": (calls.sensitivity + calls.specificity) / 2,
-        "sensitivity": calls.sensitivity,
-        "specificity": calls.specificity,
-        "positive_predictive_value": calls.precision,
-        "negative_predictive_value": Confusion.of(~left, ~called, weight).precision,
-        "f1": calls.f1,
-        "kappa": calls.kappa,
-        "mcc": calls.mcc,
-    }
-
-
 def intervals(rows: Heldout, called: Mask, economics: Economics) -> dict[str, Interval]:
     """From the standard error of a bootstrap, which draws people with all their rows."""
     customers, owner = np.unique(rows.keys, return_inverse=True)
@@ -60,8 +36,8 @@ def intervals(rows: Heldout, called: Mask, economics: Economics) -> dict[str, In
         resampled.append(measures(drawn, called, economics))
     found = {}
     for name, value in measures(rows, called, economics).items():
-        reach = Z95 * np.std([each[name] for each in resampled], ddof=1)
-        low, high = np.clip([value - reach, value + reach], *_LIMITS.get(name, (0, 1)))
+        margin = Z95 * np.std([each[name] for each in resampled], ddof=1)
+        low, high = np.clip([value - margin, value + margin], *_LIMITS.get(name, (0, 1)))
         found[name] = Interval(estimate=value, low=low, high=high)
     return found
 
@@ -71,8 +47,8 @@ def gap(cases: Cases, worse_by: Floats, against: str, total: bool = False) -> Ga
     weight = cases.examples.ip_weight
     mean = float(np.average(worse_by, weights=weight))
     owner = np.unique(cases.examples.people, return_inverse=True)[1]
-    reach = Z95 * np.linalg.norm(np.bincount(owner, weight * (worse_by - mean))) / weight.sum()
-    low, middle, high = (mean + reach * np.array([-1, 0, 1])) * (weight.sum() if total else 1)
+    margin = Z95 * np.linalg.norm(np.bincount(owner, weight * (worse_by - mean))) / weight.sum()
+    low, middle, high = (mean + margin * np.array([-1, 0, 1])) * (weight.sum() if total else 1)
     return Gap(
         against=against,
         worse_by=Interval(estimate=middle, low=low, high=high),
@@ -86,7 +62,7 @@ def loss_gap(cases: Cases, own: Predictions, other: Predictions) -> Gap:
 
 
 def mcnemar(left: Mask, called: Mask, other: Mask) -> float:
-    """The exact p-value that two sets of calls are equally often right."""
+    """The exact p-value that two sets of predicted classes are equally often right."""
     differ = called != other
     if not differ.any():
         return 1.0

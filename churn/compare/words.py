@@ -20,6 +20,7 @@ METRICS = {
 
 
 def standing(name: str, gap: Gap) -> str:
+    """How a method compares with the best, in the table's one word."""
     if name == gap.against:
         return "best"
     if gap.worse_by.low == gap.worse_by.high == 0:
@@ -31,13 +32,9 @@ def headline(comparison: Comparison) -> str:
     gaps = comparison.against_monthly
     if not gaps:
         return f"{plural(len(comparison.models), 'method')} on {comparison.file}"
-    if better := rivals_ahead(comparison):
+    if better := [name for name, gap in gaps.items() if gap.worse_by.high < 0]:
         return f"The monthly model is beaten on log loss by {joined(better)}"
-    return "No method tried beats the monthly model's log loss by more than noise"
-
-
-def rivals_ahead(comparison: Comparison) -> list[str]:
-    return [name for name, gap in comparison.against_monthly.items() if gap.worse_by.high < 0]
+    return "No other method has a clearly lower log loss than the monthly model"
 
 
 def findings(comparison: Comparison) -> list[str]:

@@ -16,7 +16,7 @@ def decile_table(heldout: Heldout, economics: Economics) -> pd.DataFrame:
     Counts are rounded to whole customers first, so that every other column can be recomputed.
     """
     rows = heldout.ranked
-    # Rows that not even the hash tells apart are shared out evenly, so their order plays no part.
+    # Rows with the same risk and key are interpolated as one block, so their order plays no part.
     differs = (np.diff(rows.probability) != 0) | (rows.keys[1:] != rows.keys[:-1])
     ends = np.r_[True, differs, True]
 
@@ -49,18 +49,18 @@ def decile_table(heldout: Heldout, economics: Economics) -> pd.DataFrame:
     return pd.DataFrame(table).round(6)
 
 
-class Picks(NamedTuple):
+class Backtest(NamedTuple):
     customers: float
     expected: float
     earned: float
 
 
-def picks(heldout: Heldout, economics: Economics) -> Picks:
-    """Contacting just those above the break-even risk, as a list does, wherever deciles end."""
-    worth = economics.worth(heldout.probability.astype(float))
-    weight = heldout.ip_weight * (worth > 0)
+def picks(heldout: Heldout, economics: Economics) -> Backtest:
+    """The expected and realised profit of contacting everyone above the break-even risk."""
+    expected = economics.worth(heldout.probability.astype(float))
+    weight = heldout.ip_weight * (expected > 0)
     earned = economics.worth(heldout.left.astype(float))
-    return Picks(float(weight.sum()), float(weight @ worth), float(weight @ earned))
+    return Backtest(float(weight.sum()), float(weight @ expected), float(weight @ earned))
 
 
 def best_depth(table: pd.DataFrame) -> int:

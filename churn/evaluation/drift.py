@@ -27,28 +27,28 @@ def column_drift(
     now: pd.Series, before: pd.Series, reliance: float, is_date: bool, months: int = 1
 ) -> Drift:
     """`months` is how far apart the two extracts are."""
-    distance, beyond_noise = _distance(now, before)
+    distance, significant = _distance(now, before)
     aged = False
     if distance >= LARGE:
         for step in _ageing(before, is_date, months):
             remaining, still = _distance(now, before + step)
             if remaining < LARGE:
-                distance, beyond_noise, aged = remaining, still, True
+                distance, significant, aged = remaining, still, True
                 break
     change = _change(now, before, " days ago" if is_date else "")
     change += f", as customers are {plural(months, 'month')} older" if aged else ""
-    flagged = beyond_noise and distance >= LARGE and reliance >= RELIED_ON
+    flagged = significant and distance >= LARGE and reliance >= RELIED_ON
     return _drift(str(now.name), distance, reliance, flagged, change)
 
 
 def score_drift(now: Floats, before: Floats) -> Drift:
-    distance, beyond_noise = _distance(pd.Series(now), pd.Series(before))
-    # Scores that hardly vary can all change places without changing any decision.
+    distance, significant = _distance(pd.Series(now), pd.Series(before))
+    # Nearly equal scores can give a large index from a tiny shift, so the shift must be large too.
     levels = np.linspace(0.05, 0.95, 19)
     new, old = (logit(np.quantile(each, levels).clip(1e-6, 1 - 1e-6)) for each in (now, before))
     moved = bool(np.abs(new - old).mean() >= LOG_ODDS_MOVED)
     change = f"the average went from {percent(before.mean())} to {percent(now.mean())}"
-    return _drift(SCORES, distance, 1, beyond_noise and distance >= LARGE and moved, change)
+    return _drift(SCORES, distance, 1, significant and distance >= LARGE and moved, change)
 
 
 def _drift(column: str, distance: float, reliance: float, flagged: bool, change: str) -> Drift:
@@ -59,7 +59,7 @@ def _drift(column: str, distance: float, reliance: float, flagged: bool, change:
 
 
 def _ageing(values: pd.Series, is_date: bool, months: int) -> Sequence[int]:
-    """What so many months could add to the column, if it could be one that counts time."""
+    """The amounts by which a column that counts time, such as tenure, would grow in `months`."""
     if not pd.api.types.is_float_dtype(values):
         return ()
     name = name_key(str(values.name))
@@ -81,7 +81,7 @@ def _counts(now: pd.Series, before: pd.Series, unit: str = "") -> pd.DataFrame:
 
 
 def _distance(now: pd.Series, before: pd.Series) -> tuple[float, bool]:
-    """The population stability index less its bias, and whether noise could have given it."""
+    """The population stability index less its bias, and whether it is statistically significant."""
     counts = _counts(now, before).to_numpy()
     counts = counts[counts.any(axis=1)] + 0.5
     new, old = (counts / counts.sum(axis=0)).T
@@ -92,7 +92,7 @@ def _distance(now: pd.Series, before: pd.Series) -> tuple[float, bool]:
 
 
 def _change(now: pd.Series, before: pd.Series, unit: str) -> str:
-    """The average where it tells the story, else the group whose share has changed most."""
+    """The average for a number whose blanks are steady, else the group that changed most."""
     if pd.api.types.is_float_dtype(now) and min(now.count(), before.count()) >= SMALLEST:
         new, old = now.mean(), before.mean()
         if np.isfinite([new, old]).all() and abs(now.isna().mean() - before.isna().mean()) < 0.05:

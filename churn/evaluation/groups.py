@@ -1,4 +1,4 @@
-"""Cutting a column into a few groups, none so small that it points at a customer."""
+"""Cutting a column into a few groups, none so small that it could identify a customer."""
 
 import math
 from dataclasses import dataclass

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from churn.arrays import Floats, Mask
 from churn.hashing import Keys, draw
@@ -14,7 +15,7 @@ class Heldout:
     probability: Floats
     left: Mask
     ip_weight: Floats
-    """How many customers a row counts as: over 1 for a control who stands in for targets."""
+    """The inverse propensity weight: how many customers a row counts as. Over 1 for a control."""
     keys: Keys
     """A person's rows share a key, so that intervals and bootstraps count them as one draw."""
 
@@ -24,6 +25,11 @@ class Heldout:
     @property
     def churn_rate(self) -> float:
         return float(np.average(self.left, weights=self.ip_weight))
+
+    def take(self, rows: NDArray[np.intp]) -> "Heldout":
+        return Heldout(
+            self.probability[rows], self.left[rows], self.ip_weight[rows], self.keys[rows]
+        )
 
     @cached_property
     def ranked(self) -> "Heldout":

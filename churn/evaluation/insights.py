@@ -1,4 +1,4 @@
-"""Why customers leave, and what has moved, in groups too large to point at anyone."""
+"""Why customers leave, and what has moved, in groups too large to identify anyone."""
 
 from dataclasses import dataclass
 
@@ -61,7 +61,7 @@ def _importance(contributions: pd.DataFrame) -> dict[str, float]:
 
 
 def _odds(grouping: Grouping, values: pd.Series, contribution: pd.Series) -> dict[int, float]:
-    """By group, the factor on the odds against those of the average customer."""
+    """Each group's odds ratio against the average customer, from this column's contributions."""
     centred = contribution.to_numpy(float) - (contribution.mean() if len(contribution) else 0)
     codes = grouping.codes(values)
     counts, sums = np.bincount(codes), np.bincount(codes, centred)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from churn.arrays import Floats, Mask
 from churn.economics import Economics
-from churn.evaluation.deciles import decile_table
+from churn.evaluation.deciles import decile_table, picks
 from churn.evaluation.heldout import Heldout
 from churn.evaluation.records import Evaluation, EvaluationKind
 from churn.evaluation.roc import Roc
@@ -18,7 +18,7 @@ from churn.months import Month
 from churn.record import Interval
 
 # The standard errors by which an AUC must beat chance. Tuning never sees a later month, but it
-# keeps whatever was luckiest on the folds, where shuffled labels can reach 4.
+# selects on the folds, so there even shuffled labels can reach 4.
 SIGNAL_ERRORS = {"out_of_time": 3.0, "cross_validated": 4.5, "snapshot": 4.5}
 
 
@@ -60,7 +60,7 @@ def empc(
 
 @dataclass(frozen=True)
 class Confusion:
-    """Calls against outcomes. A ratio of nothing to nothing is 0."""
+    """True positives, false negatives, false positives and true negatives. 0 ÷ 0 counts as 0."""
 
     caught: float
     missed: float
@@ -123,7 +123,7 @@ def effective_size(weight: Floats) -> float:
 
 
 def rate_interval(left: Mask, weight: Floats) -> Interval:
-    """The share who left, with Wilson's interval for as many equal rows as would be as sure."""
+    """The share who left, with Wilson's interval at the effective sample size."""
     rate, size = float(np.average(left, weights=weight)), effective_size(weight)
     # Controls weigh most and also leave most, which Kish's size alone does not allow for.
     if 0 < rate < 1:
@@ -136,16 +136,12 @@ def found_signal(heldout: Heldout, kind: EvaluationKind = "cross_validated") -> 
     """Whether leavers are ranked above stayers by more than noise and selection could do."""
     rows = heldout.ranked
     roc = Roc.of(rows.left, rows.probability, rows.ip_weight)
-    return _beats_chance(rows, roc.auc, _auc_error(rows, roc), kind)
-
-
-def _beats_chance(rows: Heldout, area: float, error: float, kind: EvaluationKind) -> bool:
-    if area <= 0.5:
+    if roc.auc <= 0.5:
         return False
-    # DeLong's error is 0 for a few rows that happen to be in order; that of shuffled labels is not.
+    # DeLong's error is 0 if a few rows happen to rank perfectly, so the null's error is a floor.
     sizes = (effective_size(rows.ip_weight[each]) for each in (rows.left, ~rows.left))
     shuffled = math.sqrt(sum(1 / size for size in sizes) / 12)
-    return area - 0.5 > SIGNAL_ERRORS[kind] * max(error, shuffled)
+    return roc.auc - 0.5 > SIGNAL_ERRORS[kind] * max(_auc_error(rows, roc), shuffled)
 
 
 def _auc_error(rows: Heldout, roc: Roc) -> float:
@@ -157,34 +153,46 @@ def _auc_error(rows: Heldout, roc: Roc) -> float:
     return math.sqrt(np.square(influence).sum())
 
 
+def measures(rows: Heldout, called: Mask, economics: Economics) -> dict[str, float]:
+    """Every metric, by name. `called` marks the rows that are classed as leavers."""
+    left, risk, weight = rows.left, rows.probability, rows.ip_weight
+    confusion, deciles = Confusion.of(left, called, weight), decile_table(rows, economics)
+    return {
+        "profit": picks(rows, economics).earned,
+        "decile_profit": max(deciles["cumulative_profit"].max(), 0),
+        "log_loss": log_loss(left, risk, weight),
+        "brier": brier(left, risk, weight),
+        "auc": auc(left, risk, weight),
+        "top_decile_lift": deciles["lift"].iloc[0],
+        "empc": empc(left, risk, weight),
+        "accuracy": confusion.accuracy,
+        "balanced_accuracy": (confusion.sensitivity + confusion.specificity) / 2,
+        "sensitivity": confusion.sensitivity,
+        "specificity": confusion.specificity,
+        "positive_predictive_value": confusion.precision,
+        "negative_predictive_value": Confusion.of(~left, ~called, weight).precision,
+        "f1": confusion.f1,
+        "kappa": confusion.kappa,
+        "mcc": confusion.mcc,
+    }
+
+
 def evaluate(
     heldout: Heldout, kind: EvaluationKind, months: Iterable[Month], economics: Economics
 ) -> Evaluation:
     if not len(heldout) or not np.isfinite(heldout.probability).all():
-        raise ValueError("Evidence needs held-out rows, each with a finite probability.")
+        raise ValueError("An evaluation needs held-out rows, each with a finite probability.")
     rows = heldout.ranked
-    left, probability, weight = rows.left, rows.probability, rows.ip_weight
-    roc = Roc.of(left, probability, weight)
-    area, error = roc.auc, _auc_error(rows, roc)
-    calls = Confusion.of(left, probability >= 0.5, weight)
-    deciles = decile_table(heldout, economics)
+    found = measures(rows, rows.probability >= 0.5, economics)
+    found["profit"] = found["decile_profit"]
+    area = found["auc"]
+    margin = Z95 * _auc_error(rows, Roc.of(rows.left, rows.probability, rows.ip_weight))
     return Evaluation(
         kind=kind,
         months=tuple(months),
-        customers=int(deciles["customers"].sum()),
+        customers=int(decile_table(heldout, economics)["customers"].sum()),
         churn_rate=rows.churn_rate,
-        found_signal=_beats_chance(rows, area, error, kind),
-        auc=area,
-        auc_range=Interval(
-            estimate=area, low=max(area - Z95 * error, 0), high=min(area + Z95 * error, 1)
-        ),
-        log_loss=log_loss(left, probability, weight),
-        brier=brier(left, probability, weight),
-        accuracy=calls.accuracy,
-        f1=calls.f1,
-        kappa=calls.kappa,
-        mcc=calls.mcc,
-        top_decile_lift=deciles["lift"].iloc[0],
-        empc=empc(left, probability, weight),
-        profit=max(deciles["cumulative_profit"].max(), 0),
+        found_signal=found_signal(heldout, kind),
+        auc_range=Interval(estimate=area, low=max(area - margin, 0), high=min(area + margin, 1)),
+        **{name: value for name, value in found.items() if name in Evaluation.model_fields},
     )

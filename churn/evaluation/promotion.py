@@ -12,8 +12,8 @@ from churn.evaluation.metrics import log_loss, losses
 from churn.evaluation.records import ModelResult, Verdict
 from churn.hashing import draw
 
-NEW, CHAMPION = "New model", "Standing champion"
-BASE_RATE, PLAIN = "Same risk for everyone", "Untuned model"
+NEW, CHAMPION = "New model", "Current champion"
+BASE_RATE, UNTUNED = "Same risk for everyone", "Untuned model"
 
 RESAMPLES = 1000
 # People are resampled in hashed blocks: as valid as one by one, and as quick at any size.
@@ -24,18 +24,18 @@ ROUNDING = 1e-7
 def judge(
     heldout: Heldout,
     base_rate: float,
-    plain: Floats,
+    untuned: Floats,
     champion: Floats | None,
     economics: Economics,
 ) -> Verdict:
-    """Promotes unless the new model is shown to be worse than the base rate or than `plain`.
+    """Promotes unless the new model is shown to be worse than the base rate or than `untuned`.
 
-    `plain` and `champion` are probabilities for the same rows. The champion has no vote.
+    `untuned` and `champion` are probabilities for the same rows. The champion is only reported.
     """
     models = {
         NEW: heldout.probability,
         BASE_RATE: np.full(len(heldout), base_rate),
-        PLAIN: plain,
+        UNTUNED: untuned,
     } | ({} if champion is None else {CHAMPION: champion})
     for name, probability in models.items():
         if len(probability) != len(heldout) or not ((probability >= 0) & (probability <= 1)).all():
@@ -43,18 +43,18 @@ def judge(
     if not len(heldout) or not np.isfinite(heldout.ip_weight).all():
         raise ValueError("A verdict needs held-out rows, each with a finite weight.")
 
-    standings = {name: _standing(name, each, heldout, economics) for name, each in models.items()}
-    lost_to = [name for name in (BASE_RATE, PLAIN) if _shown_worse(heldout, models[name])]
+    by_model = {name: _result(name, each, heldout, economics) for name, each in models.items()}
+    lost_to = [name for name in (BASE_RATE, UNTUNED) if _shown_worse(heldout, models[name])]
     return Verdict(
         promoted=not lost_to,
-        sentence=_sentence(standings, lost_to),
+        sentence=_sentence(by_model, lost_to),
         worse_than_base_rate=BASE_RATE in lost_to,
-        standings=tuple(standings.values()),
+        standings=tuple(by_model.values()),
         customers=round(heldout.ip_weight.sum()),
     )
 
 
-def _standing(name: str, probability: Floats, rows: Heldout, economics: Economics) -> ModelResult:
+def _result(name: str, probability: Floats, rows: Heldout, economics: Economics) -> ModelResult:
     return ModelResult(
         name=name,
         log_loss=log_loss(rows.left, probability, rows.ip_weight),
@@ -71,9 +71,9 @@ def _shown_worse(rows: Heldout, rival: Floats) -> bool:
     return bool(np.quantile(resampled, 0.025) > 0)
 
 
-def _sentence(standings: dict[str, ModelResult], lost_to: list[str]) -> str:
-    loss = {name: standing.log_loss for name, standing in standings.items()}
-    rivals = {BASE_RATE: "giving everyone the same risk", PLAIN: "an untuned model"}
+def _sentence(by_model: dict[str, ModelResult], lost_to: list[str]) -> str:
+    loss = {name: result.log_loss for name, result in by_model.items()}
+    rivals = {BASE_RATE: "giving everyone the same risk", UNTUNED: "an untuned model"}
     named = {name: f"{words} ({loss[name]:.4f})" for name, words in rivals.items()}
     subject = f"on unseen customers its predictions (log loss {loss[NEW]:.4f}) were"
     if lost_to:

@@ -1,4 +1,4 @@
-"""The evidence about a model, in aggregate. Light to import."""
+"""A model's held-out results, in aggregate. Light to import."""
 
 from typing import Literal
 
@@ -16,7 +16,7 @@ class Evaluation(Record):
     months: tuple[Month, ...]
     """The months that the held-out rows are from."""
     customers: int
-    """Held-out rows, with a control counted for all those it stands in for."""
+    """Held-out rows, with a control counted by its inverse propensity weight."""
     churn_rate: float
     found_signal: bool
     """Whether the model tells leavers from stayers better than chance could."""
@@ -49,7 +49,7 @@ class Verdict(Record):
     worse_than_base_rate: bool = False
     standings: tuple[ModelResult, ...] = ()
     customers: int = 0
-    """Those whom the standings rest on, who may be only some of the held-out customers."""
+    """How many customers the models were compared on: perhaps only some of those held out."""
 
 
 class Drift(Record):

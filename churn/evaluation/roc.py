@@ -56,7 +56,7 @@ class Roc:
     def empc(
         self, value: float, incentive: float, contact_cost: float, alpha: float, beta: float
     ) -> float:
-        # Isotonic blocks are the edges of the curve's convex hull. Each is worth contacting
+        # Isotonic blocks are the edges of the curve's convex hull. Each pays to contact
         # above a save rate of its own, so the integral over save rates is a sum over blocks.
         weight = self.leavers + self.stayers
         some = weight > 0

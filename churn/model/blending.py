@@ -1,4 +1,4 @@
-"""From the trials' held-out scores to one calibrated average, or to none."""
+"""Ensemble selection: which trials to average, and how to calibrate their average."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,58 +8,56 @@ import numpy as np
 from churn.arrays import Floats
 from churn.model.calibration import intercept_for, losses, probability, slope_for
 from churn.model.recipe import Calibration
-from churn.model.validation import Attempt, Outcomes
+from churn.model.validation import Labels, TrialResult
 
-_VOTES = 4
-_PRICE = 1.5e-7
+_ROUNDS = 4
+_SIZE_PENALTY = 1.5e-7
 """The share of the loss that a model must remove for each of its trees × leaves × depth."""
-_CONVINCING = 5.0
-"""The log of the likelihood ratio by which scores must beat one rate for all. It is high because
-the best of several trials is lucky, and folds that learn from each other are lucky together."""
+_MIN_LOG_LIKELIHOOD_RATIO = 5.0
+"""By which scores must beat the base rate. It is high because the best of several trials is
+optimistic, and because the folds share training rows, so their errors are correlated."""
 
 
-def select_ensemble(attempts: Sequence[Attempt], unseen: Outcomes) -> dict[int, float]:
-    """Each elected trial's share. Every vote goes to the one that most improves the average.
+def select_ensemble(results: Sequence[TrialResult], unseen: Labels) -> dict[int, float]:
+    """Each chosen trial's weight, by greedy forward selection with replacement.
 
-    Each customer's reasons cost time in every tree, so a model has to earn its size.
+    Size is penalised, because every tree adds to the time that each customer's reasons take.
     """
 
-    def cost(votes: list[int]) -> float:
+    def cost(chosen: list[int]) -> float:
         size = sum(
             each.trees * each.parameters["num_leaves"] * each.parameters["max_depth"]
-            for each in (attempts[number] for number in set(votes))
+            for each in (results[number] for number in set(chosen))
         )
-        mean = np.mean([attempts[number].held_out for number in votes], axis=0)
-        return unseen.loss(mean) * (1 + _PRICE * size)
+        mean = np.mean([results[number].held_out for number in chosen], axis=0)
+        return unseen.loss(mean) * (1 + _SIZE_PENALTY * size)
 
-    votes: list[int] = []
-    for _ in range(_VOTES):
-        votes = min(([*votes, number] for number in range(len(attempts))), key=cost)
-    return {number: count / _VOTES for number, count in sorted(Counter(votes).items())}
+    chosen: list[int] = []
+    for _ in range(_ROUNDS):
+        chosen = min(([*chosen, number] for number in range(len(results))), key=cost)
+    return {number: count / _ROUNDS for number, count in sorted(Counter(chosen).items())}
 
 
-def beats_base_rate(held_out: Floats, unseen: Outcomes) -> bool:
-    """Whether the scores tell leavers from stayers at all. Each row is one piece of evidence."""
-    left, once = unseen.left, np.ones(len(held_out))
-    flat, fitted = (
-        losses(scores + intercept_for(scores, left, once), left).sum()
+def beats_base_rate(held_out: Floats, unseen: Labels) -> bool:
+    """Whether the scores tell leavers from stayers at all. The test ignores row weights."""
+    left, ones = unseen.left, np.ones(len(held_out))
+    constant, fitted = (
+        losses(scores + intercept_for(scores, left, ones), left).sum()
         for scores in (np.zeros(len(left)), held_out)
     )
-    return bool(flat - fitted > _CONVINCING)
+    return bool(constant - fitted > _MIN_LOG_LIKELIHOOD_RATIO)
 
 
-def calibration_of(
-    held_out: Floats, unseen: Outcomes, learnt: Floats, seen: Outcomes
-) -> Calibration:
+def calibration_of(held_out: Floats, unseen: Labels, learnt: Floats, seen: Labels) -> Calibration:
     slope = slope_for(held_out, *unseen)
-    outside = intercept_for(slope * held_out, *unseen)
-    inside = intercept_for(slope * learnt, *seen)
-    held_out, learnt = slope * held_out + outside, slope * learnt + inside
-    # The two intercepts differ because the model flatters its own rows, and by the luck of which
-    # leavers were held out. The more flattery and the less luck, the more of the gap is believed.
-    flattery = max(0.0, 1 - seen.loss(learnt) / unseen.loss(held_out))
+    out_of_sample = intercept_for(slope * held_out, *unseen)
+    in_sample = intercept_for(slope * learnt, *seen)
+    held_out, learnt = slope * held_out + out_of_sample, slope * learnt + in_sample
+    # The two intercepts differ by optimism (the model fits its own rows too well) and by sampling
+    # error. So their difference is shrunk, the more so where the standard error dominates.
+    optimism = max(0.0, 1 - seen.loss(learnt) / unseen.loss(held_out))
     risk = probability(held_out)
-    luck = np.sqrt(np.sum((unseen.weight * (unseen.left - risk)) ** 2))
-    luck /= np.sum(unseen.weight * risk * (1 - risk))
-    believed = flattery**2 / (flattery**2 + luck**2)
-    return Calibration(slope=slope, shift=(outside - inside) * float(believed))
+    standard_error = np.sqrt(np.sum((unseen.weight * (unseen.left - risk)) ** 2))
+    standard_error /= np.sum(unseen.weight * risk * (1 - risk))
+    kept = optimism**2 / (optimism**2 + standard_error**2)
+    return Calibration(slope=slope, shift=(out_of_sample - in_sample) * float(kept))

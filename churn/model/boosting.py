@@ -39,15 +39,15 @@ _FIXED = {
 }
 
 
-class Start(NamedTuple):
-    """Smooth curves for trees to build on."""
+class InitialModel(NamedTuple):
+    """The additive model that boosting starts from (LightGBM's `init_score`)."""
 
     text: str
     scores: Floats
     """For all the table's rows, held out or not."""
 
 
-class Table:
+class BinnedSample:
     """A sample's features in bins, shared by all the fits of one process."""
 
     def __init__(self, sample: Sample, features: Mapping[Fold, tuple[Feature, ...]]) -> None:
@@ -57,15 +57,17 @@ class Table:
         self.folds = self.examples.folds
         self.first_fold = next(iter(features))
         self._lock = threading.Lock()
-        self._wholes: dict[tuple[Feature, ...], lgb.Dataset] = {}
-        self._starts: dict[Fold, Start] = {}
+        self._datasets: dict[tuple[Feature, ...], lgb.Dataset] = {}
+        self._starts: dict[Fold, InitialModel] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Bins cannot be pickled, so another process makes its own."""
-        return Table, (self.sample, self.features)
+        return BinnedSample, (self.sample, self.features)
 
-    def plus(self, more: Sequence[Feature]) -> "Table":
-        return Table(self.sample, {fold: (*own, *more) for fold, own in self.features.items()})
+    def plus(self, more: Sequence[Feature]) -> "BinnedSample":
+        return BinnedSample(
+            self.sample, {fold: (*own, *more) for fold, own in self.features.items()}
+        )
 
     def rows(self, fold: Fold, held_out: bool = False) -> NDArray[np.intp]:
         """The rows outside a fold, or those in it."""
@@ -75,12 +77,12 @@ class Table:
         """A fit's own copy of its rows' bins, so that threads share nothing that changes."""
         features = self.features[fold]
         with self._lock:
-            if features not in self._wholes:
-                self._wholes[features] = _binned(self.examples, features)
-            return self._wholes[features].subset(self.rows(fold, held_out).tolist()).construct()
+            if features not in self._datasets:
+                self._datasets[features] = _binned(self.examples, features)
+            return self._datasets[features].subset(self.rows(fold, held_out).tolist()).construct()
 
-    def start(self, fold: Fold) -> Start:
-        """Fitted to the rows outside the fold. Two threads may both do so, to the same effect."""
+    def start(self, fold: Fold) -> InitialModel:
+        """Fitted to the rows outside the fold. If two threads race, both get the same result."""
         if fold not in self._starts:
             examples, features, rows = self.examples, self.features[fold], self.rows(fold)
             values = [values_of(feature, examples.inputs) for feature in features]
@@ -93,7 +95,7 @@ class Table:
             scores = np.full(len(examples), intercept)
             for curve in curves:
                 scores += curve.at(values[curve.position])
-            self._starts[fold] = Start(model_text(intercept, curves, len(features)), scores)
+            self._starts[fold] = InitialModel(model_text(intercept, curves, len(features)), scores)
         return self._starts[fold]
 
 
@@ -114,7 +116,7 @@ class Learner:
     """One model as it grows on the rows outside a fold."""
 
     def __init__(
-        self, table: Table, parameters: Parameters, fold: Fold, watch: bool = False
+        self, table: BinnedSample, parameters: Parameters, fold: Fold, watch: bool = False
     ) -> None:
         """With `watch`, it also keeps the scores of the fold's own rows."""
         self._offset = table.sample.offset
@@ -146,7 +148,7 @@ class Learner:
             seen.append(risk.clip(1e-12, 1 - 1e-12))
             return []
 
-        # A metric is LightGBM's only public window on the scores that it keeps anyway.
+        # LightGBM caches these scores, but its public API shows them only to a custom metric.
         (self._booster.eval_valid if held_out else self._booster.eval_train)(keep)
         return np.asarray(np.log(seen[0] / (1 - seen[0])) + self._offset)
 

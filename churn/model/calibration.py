@@ -1,10 +1,10 @@
-"""Turning a model's scores into log-odds that can be taken at their word."""
+"""Platt scaling: the slope and intercept that turn a model's scores into calibrated log-odds."""
 
 import numpy as np
 
 from churn.arrays import Floats, Mask
 
-_SLOPE_DOUBT = 0.15
+_SLOPE_STD = 0.15
 """The prior standard deviation of the slope around 1, so that few rows cannot move it far."""
 
 
@@ -36,15 +36,15 @@ def intercept_for(scores: Floats, left: Mask, weight: Floats) -> float:
 
 
 def slope_for(scores: Floats, left: Mask, weight: Floats) -> float:
-    """Platt's slope for held-out scores, drawn towards 1."""
+    """Platt's slope for held-out scores, shrunk towards 1."""
     weight = weight * weight.sum() / np.sum(weight**2)
     slope = 1.0
     for _ in range(20):
         risk = probability(slope * scores + intercept_for(slope * scores, left, weight))
         curvature = weight * risk * (1 - risk)
         centred = scores - np.average(scores, weights=curvature)
-        gradient = np.sum(weight * (left - risk) * centred) - (slope - 1) / _SLOPE_DOUBT**2
-        step = gradient / (np.sum(curvature * centred**2) + 1 / _SLOPE_DOUBT**2)
+        gradient = np.sum(weight * (left - risk) * centred) - (slope - 1) / _SLOPE_STD**2
+        step = gradient / (np.sum(curvature * centred**2) + 1 / _SLOPE_STD**2)
         slope += float(np.clip(step, -0.25, 0.25))
         if abs(step) < 1e-4:
             break

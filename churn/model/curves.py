@@ -1,8 +1,8 @@
 """A smooth curve for each feature, from which trees can start.
 
 Where risk rises steadily with a number, trees spend their few rows on rebuilding a straight line
-from steps, and lose to a logit. These curves are an additive model that is straight unless the
-rows say otherwise.
+from steps, and lose to a logit. These curves are an additive model whose prior favours straight
+lines, so a curve bends only where the data support it.
 """
 
 from collections.abc import Iterable
@@ -26,7 +26,7 @@ _SHAPES = np.array([(0, 0), (0.15, 0), (0.7, 0), (0.4, 0.12), (0.4, 0.5)])
 """The prior standard deviations, in log-odds, of a curve's slope and of its bends."""
 _SHAPE_ODDS = np.log([1, 0.5, 0.5, 0.15, 0.1])
 _NEGLIGIBLE = 0.01
-"""The standard deviation, in log-odds, below which a curve is not worth scoring."""
+"""The standard deviation, in log-odds, below which a curve is dropped."""
 
 
 @dataclass
@@ -45,12 +45,12 @@ class _Term:
         """Moves to the posterior mean over the shapes, and returns each row's change."""
         size = len(self.heights)
         curvature = np.bincount(self.bins, variance, size)
-        pull = np.bincount(self.bins, error, size) + curvature * self.heights
+        gradient = np.bincount(self.bins, error, size) + curvature * self.heights
         system = np.eye(size) + curvature[:, None] * self.priors
-        means = np.einsum("sij,sj->si", self.priors, np.linalg.solve(system, pull))
-        evidence = _SHAPE_ODDS + (means @ pull - np.linalg.slogdet(system)[1]) / 2
-        belief = np.exp(evidence - evidence.max())
-        step = belief @ means / belief.sum() - self.heights
+        means = np.einsum("sij,sj->si", self.priors, np.linalg.solve(system, gradient))
+        log_posterior = _SHAPE_ODDS + (means @ gradient - np.linalg.slogdet(system)[1]) / 2
+        posterior = np.exp(log_posterior - log_posterior.max())
+        step = posterior @ means / posterior.sum() - self.heights
         step /= max(np.abs(step).max() / _LONGEST_STEP, 1)
         self.heights = self.heights + step
         return np.take(step, self.bins)

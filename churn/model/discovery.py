@@ -1,4 +1,4 @@
-"""Proposing sums, differences and ratios that explain what a young model gets wrong."""
+"""Proposing sums, differences and ratios that explain the residuals of a model with few trees."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -8,22 +8,22 @@ from typing import NamedTuple
 import numpy as np
 
 from churn.arrays import Floats, Inputs, Mask, Values
-from churn.model.boosting import Learner, Table
+from churn.model.boosting import BinnedSample, Learner
 from churn.model.calibration import probability
 from churn.model.constructed import Constructed, Feature, values_of
 from churn.model.recipe import Parameters
 
 _TREES = 16
-"""Few, because a grown model has learnt its own rows' errors by heart."""
+"""Few, because a fully grown model overfits, and leaves no residuals to explain."""
 _ROWS = 16_000
 _STRONGEST = 8
 _LONGEST_SUM = 12
 _SHORTEST_WORD = 3
-_ALIKE = 6
-"""How many times wider one term's spread may be than another's. Beyond it, one drowns the other."""
+_MAX_STD_RATIO = 6
+"""The largest ratio of standard deviations within a sum. Beyond it, one term swamps the others."""
 _FINALISTS = 12
 _MOST = 5
-_STRIKING = 10.0
+_MIN_CHI2 = 10.0
 """The χ² by which a candidate's best cut must exceed that of each of its sources."""
 _DAMPING = 5.0
 
@@ -33,8 +33,8 @@ class _Cut(NamedTuple):
     at: float
 
 
-class _Errors:
-    """A model's errors on rows that it learnt from, which leaves the held-out rows to judge."""
+class _Residuals:
+    """A model's residuals on its training rows. The held-out rows are kept to test proposals."""
 
     def __init__(self, numbers: Inputs, left: Mask, scores: Floats) -> None:
         self._numbers, self._left, self._scores = numbers, left, scores
@@ -46,14 +46,14 @@ class _Errors:
     def strength(self, candidate: Constructed) -> float:
         return self._cut(candidate).chi2 - max(self._cut(name).chi2 for name in candidate.sources)
 
-    def after(self, candidate: Constructed) -> "_Errors":
-        """What is left once its best cut is in the model: nothing, for a near copy to explain."""
+    def after(self, candidate: Constructed) -> "_Residuals":
+        """The residuals once the candidate's best cut is fitted, so near copies of it score low."""
         below = values_of(candidate, self._numbers) <= self._cut(candidate).at
         steps = [
             self._error[side].sum() / (self._variance[side].sum() + _DAMPING)
             for side in (below, ~below)
         ]
-        return _Errors(self._numbers, self._left, self._scores + np.where(below, *steps))
+        return _Residuals(self._numbers, self._left, self._scores + np.where(below, *steps))
 
     def _cut(self, feature: Feature) -> _Cut:
         """The threshold that best separates the errors. Blanks count as above it."""
@@ -70,28 +70,29 @@ class _Errors:
         return self._cuts[feature]
 
 
-def propose(table: Table, parameters: Parameters) -> tuple[Constructed, ...]:
+def propose(table: BinnedSample, parameters: Parameters) -> tuple[Constructed, ...]:
     """A few candidates, each of which explains errors that those before it do not."""
     fold, examples = table.first_fold, table.examples
     learner = Learner(table, parameters, fold)
     learner.grow(_TREES)
     # Rows are in the order of their keys, so the first of them are a random sample.
     rows, gains = table.rows(fold)[:_ROWS], learner.gains()
-    plain = sorted((name for name in examples.plain if name in gains), key=lambda n: (-gains[n], n))
-    numbers = {name: examples.inputs[name][rows] for name in plain}
-    spreads = {name: pmap for name in plain if (pmap := _spread_of(numbers[name]))}
-    errors = _Errors(numbers, examples.left[rows], learner.scores()[:_ROWS] - table.sample.offset)
-    candidates = list(dict.fromkeys(_candidates(numbers, spreads)))
+    names = sorted(examples.plain & gains.keys(), key=lambda name: (-gains[name], name))
+    numbers = {name: examples.inputs[name][rows] for name in names}
+    stds = {name: std for name in names if (std := _std_of(numbers[name]))}
+    scores = learner.scores()[:_ROWS] - table.sample.offset
+    residuals = _Residuals(numbers, examples.left[rows], scores)
+    candidates = list(dict.fromkeys(_candidates(numbers, stds)))
     if sums := [each for each in candidates if each.operation == "sum"]:
-        candidates.append(_lengthened(max(sums, key=errors.strength), spreads, errors))
-    finalists = sorted(candidates, key=errors.strength, reverse=True)[:_FINALISTS]
+        candidates.append(_lengthened(max(sums, key=residuals.strength), stds, residuals))
+    finalists = sorted(candidates, key=residuals.strength, reverse=True)[:_FINALISTS]
     proposed: list[Constructed] = []
     while finalists and len(proposed) < _MOST:
-        best = max(finalists, key=errors.strength)
-        if errors.strength(best) < _STRIKING:
+        best = max(finalists, key=residuals.strength)
+        if residuals.strength(best) < _MIN_CHI2:
             break
         proposed.append(best)
-        finalists, errors = [each for each in finalists if each != best], errors.after(best)
+        finalists, residuals = [each for each in finalists if each != best], residuals.after(best)
     return tuple(proposed)
 
 
@@ -106,22 +107,22 @@ def families(names: Iterable[str]) -> list[tuple[str, ...]]:
     return list(dict.fromkeys(sized))
 
 
-def _spread_of(values: Values) -> float:
+def _std_of(values: Values) -> float:
     """The standard deviation of a quantity, and 0 for a flag or a code with few values."""
     known = values[np.isfinite(values)]
     return float(known.std(dtype=np.float64)) if len(np.unique(known)) > 4 else 0.0
 
 
-def _alike(names: Sequence[str], spreads: Mapping[str, float]) -> bool:
-    return max(spreads[name] for name in names) <= _ALIKE * min(spreads[name] for name in names)
+def _similar_scale(names: Sequence[str], stds: Mapping[str, float]) -> bool:
+    return max(stds[name] for name in names) <= _MAX_STD_RATIO * min(stds[name] for name in names)
 
 
-def _candidates(numbers: Inputs, spreads: Mapping[str, float]) -> Iterator[Constructed]:
-    """`spreads` has the strongest numbers first."""
-    strongest = list(spreads)[:_STRONGEST]
-    yield from (_sum_of(names) for names in families(spreads) if set(names) & set(strongest))
+def _candidates(numbers: Inputs, stds: Mapping[str, float]) -> Iterator[Constructed]:
+    """`stds` lists the inputs by their gain, the highest first."""
+    strongest = list(stds)[:_STRONGEST]
+    yield from (_sum_of(names) for names in families(stds) if set(names) & set(strongest))
     for pair in combinations(strongest, 2):
-        if _alike(pair, spreads):
+        if _similar_scale(pair, stds):
             yield _sum_of(pair)
             yield Constructed(operation="difference", sources=pair)
         above, below = sorted(pair, key=lambda name: -np.count_nonzero(numbers[name] <= 0))
@@ -129,14 +130,16 @@ def _candidates(numbers: Inputs, spreads: Mapping[str, float]) -> Iterator[Const
             yield Constructed(operation="ratio", sources=(above, below))
 
 
-def _lengthened(total: Constructed, spreads: Mapping[str, float], errors: _Errors) -> Constructed:
+def _lengthened(
+    total: Constructed, stds: Mapping[str, float], residuals: _Residuals
+) -> Constructed:
     """Adds terms while that helps, which finds the totals whose names have nothing in common."""
     while len(total.sources) < _LONGEST_SUM:
-        others = [name for name in list(spreads)[: 3 * _STRONGEST] if name not in total.sources]
+        others = [name for name in list(stds)[: 3 * _STRONGEST] if name not in total.sources]
         longer = [(*total.sources, name) for name in others]
-        options = [_sum_of(names) for names in longer if _alike(names, spreads)]
-        best = max(options, key=errors.strength, default=total)
-        if errors.strength(best) < errors.strength(total) + _STRIKING / 2:
+        options = [_sum_of(names) for names in longer if _similar_scale(names, stds)]
+        best = max(options, key=residuals.strength, default=total)
+        if residuals.strength(best) < residuals.strength(total) + _MIN_CHI2 / 2:
             break
         total = best
     return total

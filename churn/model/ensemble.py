@@ -33,7 +33,7 @@ class Ensemble(Record):
 
     @property
     def base(self) -> float:
-        """The log-odds from which contributions start."""
+        """SHAP's base value: the log-odds to which a row's contributions are added."""
         return self.intercept + (float(self._forest().base) if self.models else 0.0)
 
     def log_odds(
@@ -67,7 +67,7 @@ class Ensemble(Record):
         return self._forest().contributions(columns, shares=shares, rows=rows, threads=threads)
 
     def rescaled(self, slope: float, shift: float) -> "Ensemble":
-        """The one whose log-odds are `slope` times these, plus `shift`."""
+        """The ensemble whose log-odds are `slope` times these, plus `shift`."""
         weights = tuple(slope * weight for weight in self.weights)
         return self.model_copy(
             update={"intercept": slope * self.intercept + shift, "weights": weights}

@@ -20,9 +20,9 @@ class Examples:
     keys: Keys
     """A customer's rows from several months share a key."""
     weight: NDArray[np.float64]
-    """Each row's say in fitting: 1 for the newest month, less for older ones."""
+    """Each row's weight in fitting: 1 for the newest month, less for older ones."""
     ip_weight: NDArray[np.float64]
-    """How many customers a row counts as in calibration and evidence: over 1 for a control."""
+    """The inverse propensity weight, for calibration and evaluation: over 1 for a control."""
     accounts: Keys | None = None
     """Each row's `person_keys`, where several customers may be one person."""
 

@@ -9,7 +9,7 @@ import numpy as np
 from churn.arrays import Floats
 from churn.buckets import ParallelMap, on_threads
 from churn.hashing import FOLDS
-from churn.model.boosting import Fold, Learner, Table
+from churn.model.boosting import BinnedSample, Fold, Learner
 from churn.model.calibration import intercept_for
 from churn.model.ensemble import Ensemble
 from churn.model.examples import Examples
@@ -17,7 +17,7 @@ from churn.model.recipe import Parameters, Recipe, Trial
 from churn.model.sampling import sample_of
 from churn.model.screening import shortlists
 
-_PLAIN: Parameters = {
+_UNTUNED: Parameters = {
     "learning_rate": 0.15,
     "max_depth": 4,
     "num_leaves": 12,
@@ -32,9 +32,9 @@ def fit(recipe: Recipe, examples: Examples, pmap: ParallelMap = on_threads) -> E
     return cross_fit(recipe, examples, pmap, folds=[None])[0]
 
 
-def plain_fit(examples: Examples, without: Fold = None) -> Ensemble:
-    """LightGBM with fixed settings: the yardstick that tuning has to match."""
-    trial = Trial(number=0, parameters=_PLAIN, trees=50, log_loss=0)
+def untuned_fit(examples: Examples, without: Fold = None) -> Ensemble:
+    """LightGBM with fixed settings: the baseline that tuning has to match."""
+    trial = Trial(number=0, parameters=_UNTUNED, trees=50, log_loss=0)
     recipe = Recipe(trials=(trial,), chosen=(0,), shares=(1.0,), rows=5_000)
     return cross_fit(recipe, examples, folds=[without])[0]
 
@@ -47,7 +47,7 @@ def cross_fit(
 ) -> tuple[Ensemble, ...]:
     """An ensemble for each fold, fitted and calibrated on the other folds."""
     made = [each for each in recipe.constructed if set(each.sources) <= set(examples.inputs)]
-    table = Table(sample_of(examples), shortlists(examples, folds, pmap)).plus(made)
+    table = BinnedSample(sample_of(examples), shortlists(examples, folds, pmap)).plus(made)
     members = [recipe.trials[number] for number in recipe.chosen]
     jobs = [(fold, trial) for fold in folds for trial in members]
     grown = pmap(partial(_grow, table, recipe.rows), jobs)
@@ -58,16 +58,16 @@ def cross_fit(
     )
 
 
-def _grow(table: Table, tuned_on: int, job: tuple[Fold, Trial]) -> tuple[list[str], Floats]:
+def _grow(table: BinnedSample, tuned_on: int, job: tuple[Fold, Trial]) -> tuple[list[str], Floats]:
     fold, trial = job
     learner = Learner(table, trial.parameters, fold)
-    # More rows bear more trees than a trial did, and so does a model that will be averaged.
+    # Grow more trees than the trial did: more rows, and averaging, both reduce overfitting.
     learner.grow(round(1.15 * trial.trees * (len(table.rows(fold)) / tuned_on) ** 0.3))
     return learner.texts(), learner.scores() - table.sample.offset
 
 
 def _calibrated(
-    recipe: Recipe, table: Table, fold: Fold, grown: Sequence[tuple[list[str], Floats]]
+    recipe: Recipe, table: BinnedSample, fold: Fold, grown: Sequence[tuple[list[str], Floats]]
 ) -> Ensemble:
     rows = table.rows(fold)
     weights: dict[str, float] = defaultdict(float)

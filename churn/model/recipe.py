@@ -17,7 +17,7 @@ class Trial(Record):
 
 
 class Calibration(Record):
-    """What held-out rows said of the trees' log-odds."""
+    """The correction to the trees' log-odds that was estimated on held-out rows."""
 
     slope: float = 1.0
     shift: float = 0.0
@@ -31,7 +31,7 @@ class Recipe(Record):
     chosen: tuple[int, ...]
     """The numbers of the trials whose models are averaged: empty if none beat the base rate."""
     shares: tuple[float, ...] = ()
-    """Each chosen trial's part in the average."""
+    """Each chosen trial's weight in the average."""
     constructed: tuple[Constructed, ...] = ()
     calibration: Calibration = Calibration()
     rows: int = 1

@@ -1,4 +1,4 @@
-"""Sound starting points, then Optuna's TPE around the best of them, in fixed batches."""
+"""Five fixed starting points, then Optuna's TPE around the best of them, in fixed batches."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -7,9 +7,9 @@ import optuna
 from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 
 from churn.buckets import ParallelMap
-from churn.model.boosting import Table
+from churn.model.boosting import BinnedSample
 from churn.model.recipe import Parameters
-from churn.model.validation import Attempt, attempt
+from churn.model.validation import TrialResult, run_trial
 
 
 def _settings(
@@ -33,7 +33,7 @@ def _settings(
     }
 
 
-MIDDLING = _settings(4, 10, 5.0, 0.6)
+DEFAULT = _settings(4, 10, 5.0, 0.6)
 _ADDITIVE = _settings(1, 10, 3.0, 0.5)
 _SMOOTH = _settings(4, 5, 5.0, 0.8, extra_trees=True)
 _DEEP = _settings(14, 5, 0.1, 0.5)
@@ -45,11 +45,13 @@ _BATCHES = (2, 1)
 TRIALS = 1 + len(_STARTS) + sum(_BATCHES)
 
 
-def search(table: Table, middling: Attempt, pmap: ParallelMap) -> Iterator[list[Attempt]]:
-    """The attempts of each batch, given the one with the `MIDDLING` settings."""
-    starts = pmap(partial(attempt, table, to_beat=middling.log_loss), _STARTS)
+def search(
+    table: BinnedSample, default: TrialResult, pmap: ParallelMap
+) -> Iterator[list[TrialResult]]:
+    """The results of each batch of trials, given the result of the `DEFAULT` settings."""
+    starts = pmap(partial(run_trial, table, to_beat=default.log_loss), _STARTS)
     yield starts
-    best = min([middling, *starts], key=lambda each: each.log_loss)
+    best = min([default, *starts], key=lambda each: each.log_loss)
     space = _around(best.parameters)
     style = {name: bool(best.parameters[name]) for name in ("extra_trees", "curves")}
     optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -59,10 +61,10 @@ def search(table: Table, middling: Attempt, pmap: ParallelMap) -> Iterator[list[
     for size in _BATCHES:
         trials = [study.ask(space) for _ in range(size)]
         settings = [_settings(**trial.params, **style) for trial in trials]
-        attempts = pmap(partial(attempt, table, to_beat=study.best_value), settings)
-        for trial, each in zip(trials, attempts, strict=True):
+        results = pmap(partial(run_trial, table, to_beat=study.best_value), settings)
+        for trial, each in zip(trials, results, strict=True):
             study.tell(trial, each.log_loss)
-        yield attempts
+        yield results
 
 
 def _around(start: Parameters) -> dict[str, BaseDistribution]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from churn.buckets import ParallelMap, on_threads
 from churn.model.blending import beats_base_rate, calibration_of, select_ensemble
-from churn.model.boosting import Table
+from churn.model.boosting import BinnedSample
 from churn.model.calibration import losses
 from churn.model.constructed import Constructed
 from churn.model.discovery import propose
@@ -15,8 +15,8 @@ from churn.model.examples import Examples
 from churn.model.recipe import Recipe, Trial
 from churn.model.sampling import sample_of
 from churn.model.screening import shortlists
-from churn.model.search import MIDDLING, TRIALS, search
-from churn.model.validation import Attempt, Outcomes, attempt, folds_for
+from churn.model.search import DEFAULT, TRIALS, search
+from churn.model.validation import Labels, TrialResult, folds_for, run_trial
 
 _ROWS = 40_000
 _MARGIN = 0.5
@@ -36,33 +36,35 @@ def tune(
         report(TRIALS, TRIALS)
         return Recipe(trials=(), chosen=())
     report(0, TRIALS)
-    table = Table(sample, shortlists(sample.examples, folds, pmap))
+    table = BinnedSample(sample, shortlists(sample.examples, folds, pmap))
     constructed, table, first = _construct(table, pmap)
-    attempts = [first]
+    results = [first]
     report(1, TRIALS)
     for batch in search(table, first, pmap):
-        attempts += batch
-        report(len(attempts), TRIALS)
-    return _recipe(table, attempts, constructed)
+        results += batch
+        report(len(results), TRIALS)
+    return _recipe(table, results, constructed)
 
 
-def _construct(table: Table, pmap: ParallelMap) -> tuple[tuple[Constructed, ...], Table, Attempt]:
+def _construct(
+    table: BinnedSample, pmap: ParallelMap
+) -> tuple[tuple[Constructed, ...], BinnedSample, TrialResult]:
     """The first trial, with constructed features if held-out rows favour them."""
-    # On top of curves, a sum has to offer more than its terms do one by one.
-    proposed = propose(table, MIDDLING | {"curves": True})
+    # The curves fit each input's own effect, so a sum is proposed only if it adds to those.
+    proposed = propose(table, DEFAULT | {"curves": True})
     tables = [table, table.plus(proposed)] if proposed else [table]
-    attempts = pmap(partial(attempt, parameters=MIDDLING), tables)
-    # The proposals saw the outcomes of every fold but the first, so that alone may judge them.
-    judges = Outcomes.of(table, table.rows(table.first_fold, held_out=True))
-    before, after = (attempts[i].held_out[: len(judges.left)] for i in (0, -1))
-    gain = judges.weight * (losses(before, judges.left) - losses(after, judges.left))
-    if gain.sum() > _MARGIN * np.sqrt(np.sum(gain**2)) and beats_base_rate(after, judges):
-        return proposed, tables[-1], attempts[-1]
-    return (), table, attempts[0]
+    results = pmap(partial(run_trial, parameters=DEFAULT), tables)
+    # The proposals saw the outcomes of every fold but the first, so only the first can test them.
+    test = Labels.of(table, table.rows(table.first_fold, held_out=True))
+    before, after = (results[i].held_out[: len(test.left)] for i in (0, -1))
+    gain = test.weight * (losses(before, test.left) - losses(after, test.left))
+    if gain.sum() > _MARGIN * np.sqrt(np.sum(gain**2)) and beats_base_rate(after, test):
+        return proposed, tables[-1], results[-1]
+    return (), table, results[0]
 
 
 def _recipe(
-    table: Table, attempts: Sequence[Attempt], constructed: tuple[Constructed, ...]
+    table: BinnedSample, results: Sequence[TrialResult], constructed: tuple[Constructed, ...]
 ) -> Recipe:
     trials = tuple(
         Trial(
@@ -72,20 +74,20 @@ def _recipe(
             log_loss=each.log_loss,
             pruned=each.pruned,
         )
-        for number, each in enumerate(attempts)
+        for number, each in enumerate(results)
     )
-    unseen = Outcomes.held_out(table)
-    shares = select_ensemble(attempts, unseen)
-    held_out = np.sum([share * attempts[i].held_out for i, share in shares.items()], axis=0)
+    unseen = Labels.held_out(table)
+    shares = select_ensemble(results, unseen)
+    held_out = np.sum([share * results[i].held_out for i, share in shares.items()], axis=0)
     if not beats_base_rate(held_out, unseen):
         return Recipe(trials=trials, chosen=())
-    learnt = np.sum([share * attempts[i].learnt for i, share in shares.items()], axis=0)
+    learnt = np.sum([share * results[i].learnt for i, share in shares.items()], axis=0)
     rows = table.rows(table.first_fold)
     return Recipe(
         trials=trials,
         chosen=tuple(shares),
         shares=tuple(shares.values()),
         constructed=constructed,
-        calibration=calibration_of(held_out, unseen, learnt, Outcomes.of(table, rows)),
+        calibration=calibration_of(held_out, unseen, learnt, Labels.of(table, rows)),
         rows=len(rows),
     )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from churn.arrays import Floats, Mask
 from churn.hashing import FOLDS
-from churn.model.boosting import Learner, Table
+from churn.model.boosting import BinnedSample, Learner
 from churn.model.calibration import losses
 from churn.model.examples import Examples
 from churn.model.recipe import Parameters
@@ -17,24 +17,24 @@ from churn.model.recipe import Parameters
 _ENOUGH_HELD_OUT = 3_000
 _STEP = 8
 _MOST_TREES = 400
-_WORTHWHILE = 6e-4
+_MIN_IMPROVEMENT = 6e-4
 """The share of the loss that the last few steps must remove for growing to go on."""
 
 
 @dataclass(frozen=True)
-class Attempt:
+class TrialResult:
     parameters: Parameters
     trees: int
     log_loss: float
     pruned: bool
     held_out: Floats
-    """The log-odds of `Outcomes.held_out`."""
+    """The log-odds of `Labels.held_out`."""
     learnt: Floats
     """The log-odds of the rows that the first fold's model learnt from."""
 
 
 def folds_for(examples: Examples) -> list[int]:
-    """As many folds as it takes to hold out enough rows, among those that leave both outcomes."""
+    """Just enough folds to hold out about 3,000 rows. Each leaves both outcomes to learn from."""
     folds, left = examples.folds, examples.left
     usable = [
         fold
@@ -44,45 +44,47 @@ def folds_for(examples: Examples) -> list[int]:
     return usable[: math.ceil(_ENOUGH_HELD_OUT * FOLDS / max(len(left), 1))]
 
 
-class Outcomes(NamedTuple):
+class Labels(NamedTuple):
     left: Mask
     weight: Floats
     """How many customers each row counts as."""
 
     @classmethod
-    def of(cls, table: Table, rows: NDArray[np.intp]) -> "Outcomes":
+    def of(cls, table: BinnedSample, rows: NDArray[np.intp]) -> "Labels":
         return cls(table.examples.left[rows], table.examples.ip_weight[rows])
 
     @classmethod
-    def held_out(cls, table: Table) -> "Outcomes":
-        """Those of the table's folds, one fold after another."""
+    def held_out(cls, table: BinnedSample) -> "Labels":
+        """The labels of the table's folds, one fold after another."""
         return cls.of(table, np.concatenate([table.rows(fold, True) for fold in table.features]))
 
     def loss(self, log_odds: Floats) -> float:
         return float(np.sum(losses(log_odds, self.left) * self.weight) / self.weight.sum())
 
 
-def attempt(table: Table, parameters: Parameters, to_beat: float = math.inf) -> Attempt:
+def run_trial(
+    table: BinnedSample, parameters: Parameters, to_beat: float = math.inf
+) -> TrialResult:
     """Grows every fold's model in step, so that no fold picks its own number of trees."""
     learners = [Learner(table, parameters, fold, watch=True) for fold in table.features]
-    outcomes = Outcomes.held_out(table)
+    labels = Labels.held_out(table)
     curve: list[float] = []
     pruned = False
     for trees in range(_STEP, _MOST_TREES + 1, _STEP):
         for learner in learners:
             learner.grow(_STEP)
         scores = np.concatenate([learner.scores(held_out=True) for learner in learners])
-        loss = outcomes.loss(scores)
+        loss = labels.loss(scores)
         if loss < min(curve, default=math.inf):
             best = trees, loss, scores, learners[0].scores()
         curve.append(loss)
         patience = max(2, len(curve) // 4)  # A long, slow descent has longer plateaus.
         if len(curve) > patience:
             progress = min(curve[:-patience]) - min(curve)
-            if progress < _WORTHWHILE * loss:
+            if progress < _MIN_IMPROVEMENT * loss:
                 break
             # Progress only slows, so its present pace bounds what more trees could bring.
             if pruned := loss - progress * 2 * trees / (patience * _STEP) > to_beat:
                 break
     trees, loss, held_out, learnt = best
-    return Attempt(parameters, trees, loss, pruned, held_out, learnt)
+    return TrialResult(parameters, trees, loss, pruned, held_out, learnt)

@@ -1,7 +1,7 @@
 """A month's model: everything between typed rows and calibrated log-odds."""
 
 from collections.abc import Callable, Container, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -60,59 +60,47 @@ class Model(Record):
         months = self.pipeline.history_months
         return load_panel(timeline, month, bucket, columns, self.history, months)
 
-    def log_odds(self, panel: Panel, unlabelled: Mask, threads: int | None = None) -> Floats:
+    def log_odds(
+        self, panel: Panel, unlabelled: Mask | bool = False, threads: int | None = None
+    ) -> Floats:
         inputs = self.pipeline.inputs(panel, self.inputs)
-        return self._log_odds(inputs, panel, unlabelled, threads)
+        return self._by_fold(partial(Ensemble.log_odds, threads=threads), inputs, panel, unlabelled)
 
     def explain(
-        self, panel: Panel, unlabelled: Mask, threads: int | None = None
+        self, panel: Panel, unlabelled: Mask | bool = False, threads: int | None = None
     ) -> tuple[Floats, Floats]:
-        """The log-odds, and each of `columns`' exact share of their distance from the base."""
+        """The log-odds, and the SHAP contribution of each of `columns` to them."""
         inputs = self.pipeline.inputs(panel, self.inputs)
+        count = len(self.columns)
         groups = {name: self.columns.index(self.pipeline.features[name][0]) for name in inputs}
-        shares = self._by_fold(
-            lambda ensemble, rows, count: ensemble.contributions(
-                rows, count, groups, len(self.columns), threads
-            ),
-            inputs,
-            panel,
-            unlabelled,
-        )
-        return self._log_odds(inputs, panel, unlabelled, threads), shares
+        score = partial(Ensemble.log_odds, threads=threads)
+        shap = partial(Ensemble.contributions, groups=groups, count=count, threads=threads)
+        by_fold = partial(self._by_fold, inputs=inputs, panel=panel, unlabelled=unlabelled)
+        return by_fold(score), by_fold(shap)
 
     def _account(self, columns: Container[str]) -> str | None:
-        """The column that its folds go by, if it has folds and that is one of these columns."""
+        """The account column, if the model has folds and that column is among `columns`."""
         account = self.extract_schema.account
         return account if account and len(self.ensembles) > 1 and account in columns else None
-
-    def _log_odds(
-        self, inputs: Inputs, panel: Panel, unlabelled: Mask, threads: int | None
-    ) -> Floats:
-        return self._by_fold(
-            lambda ensemble, rows, count: ensemble.log_odds(rows, count, threads),
-            inputs,
-            panel,
-            unlabelled,
-        )
 
     def _by_fold(
         self,
         ask: Callable[[Ensemble, Inputs, int], NDArray[Any]],
         inputs: Inputs,
         panel: Panel,
-        unlabelled: Mask,
+        unlabelled: Mask | bool,
     ) -> Floats:
         if len(self.ensembles) == 1 or not len(panel):
             return ask(self.ensembles[0], inputs, len(panel))
         people = person_keys(panel.now, self._account(panel.now.column_names))
-        folds, share = fold_of(people), np.where(unlabelled, 1 / len(self.ensembles), 1)
+        folds = fold_of(people)
+        share = np.where(unlabelled, 1 / len(self.ensembles), np.ones(len(panel)))
         total = None
         for fold, ensemble in enumerate(self.ensembles):
             rows = np.flatnonzero(unlabelled | (folds == fold))
             if len(rows):
-                part = ask(
-                    ensemble, {name: inputs[name][rows] for name in ensemble.inputs}, len(rows)
-                )
+                own = {name: inputs[name][rows] for name in ensemble.inputs}
+                part = ask(ensemble, own, len(rows))
                 total = np.zeros((len(panel), *part.shape[1:])) if total is None else total
                 total[rows] += (part.T * share[rows]).T
         assert total is not None

@@ -44,10 +44,12 @@ def _store(
     bucket: Bucket,
 ) -> int:
     panel = model.panel(timeline, timeline.month, bucket)
-    log_odds, shares = model.explain(panel, unlabelled(panel, pooled), threads)
+    log_odds, contributions = model.explain(panel, unlabelled(panel, pooled), threads)
     gone = has_left(timeline, timeline.month, bucket)
     risks = {KEY: panel.keys, "churn_probability": probability(log_odds), "gone": gone}
-    save_table(risks_file(folder, bucket), pa.table(risks | top_reasons(shares, model.columns)))
+    save_table(
+        risks_file(folder, bucket), pa.table(risks | top_reasons(contributions, model.columns))
+    )
     return int((~gone).sum())
 
 
@@ -59,14 +61,14 @@ def unlabelled(panel: Panel, pooled: bool) -> Mask:
     return np.asarray(panel.now[LEFT].is_null().to_numpy() & pooled)
 
 
-def top_reasons(shares: Floats, columns: list[str]) -> dict[str, pa.Array]:
-    """The columns that raise each row's risk most; null where fewer raise it. Spoils `shares`."""
-    shares = shares if columns else np.zeros((len(shares), 1))
-    rows, names = np.arange(len(shares)), pa.array(columns, pa.string())
+def top_reasons(contributions: Floats, columns: list[str]) -> dict[str, pa.Array]:
+    """The columns that raise each row's risk most; null where fewer do. Edits its input."""
+    contributions = contributions if columns else np.zeros((len(contributions), 1))
+    rows, names = np.arange(len(contributions)), pa.array(columns, pa.string())
     reasons = {}
     for reason in REASONS:
-        best = shares.argmax(axis=1)
-        codes = pa.array(best.astype(np.int32), mask=shares[rows, best] < 1e-6)
+        best = contributions.argmax(axis=1)
+        codes = pa.array(best.astype(np.int32), mask=contributions[rows, best] < 1e-6)
         reasons[reason] = pa.DictionaryArray.from_arrays(codes, names)
-        shares[rows, best] = 0
+        contributions[rows, best] = 0
     return reasons

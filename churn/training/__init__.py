@@ -1,1 +1,1 @@
-"""From a timeline to a judged model."""
+"""From a timeline to a model and its held-out predictions."""

@@ -21,23 +21,21 @@ def insights_of(
     model: Model, holdout: Holdout, timeline: Timeline, segment: str | None
 ) -> Insights:
     panel = _still_there(model, timeline, timeline.month)
-    log_odds, shares = model.explain(panel, np.zeros(len(panel), bool))
-    now, before = (
-        MonthSample(model.pipeline.readable(panel, model.columns), probability(log_odds)),
-        None,
-    )
+    log_odds, contributions = model.explain(panel)
+    now = MonthSample(model.pipeline.readable(panel, model.columns), probability(log_odds))
+    before = None
     if earlier := [month for month in timeline.extracts if month < timeline.month]:
         panel = _still_there(model, timeline, earlier[-1])
-        risks = probability(model.log_odds(panel, np.zeros(len(panel), bool)))
+        risks = probability(model.log_odds(panel))
         gap = ordinal(timeline.month) - ordinal(earlier[-1])
         before = MonthSample(model.pipeline.readable(panel, model.columns), risks, gap)
     values, segment = holdout.values, segment and timeline.schema.column(segment)
     return find_insights(
         now,
         before,
-        pd.DataFrame(shares, columns=model.columns),
+        pd.DataFrame(contributions, columns=model.columns),
         values.reset_index(drop=True),
-        holdout.rows(values.index.to_numpy()),
+        holdout.heldout.take(values.index.to_numpy()),
         segment if segment in values else None,
     )
 

@@ -1,4 +1,4 @@
-"""The last guard against leaks: a snapshot's model that is all but never wrong."""
+"""The last guard against leaks: a snapshot's model that is almost never wrong."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ _MOST_NAMED = 5
 
 
 def refuses_only_the_model(reason: str) -> bool:
-    """Whether a month was refused here. Its extract then still serves later months as history."""
+    """Whether `too_accurate` gave this reason. If so, later months may still use the extract."""
     return _EXPECTED in reason
 
 
@@ -24,7 +24,7 @@ def too_accurate(model: Model, rows: Heldout, timeline: Timeline) -> Finding | N
     found = auc(rows.left, rows.probability, rows.ip_weight)
     if found < MOST_AUC:
         return None
-    names = ", ".join(f"'{column}'" for column in _leaned_on(model, timeline))
+    names = ", ".join(f"'{column}'" for column in _strongest_columns(model, timeline))
     return Finding(
         check="model_too_accurate",
         expected=_EXPECTED,
@@ -35,10 +35,10 @@ def too_accurate(model: Model, rows: Heldout, timeline: Timeline) -> Finding | N
     )
 
 
-def _leaned_on(model: Model, timeline: Timeline) -> list[str]:
+def _strongest_columns(model: Model, timeline: Timeline) -> list[str]:
     """The columns with the largest contributions, down to a tenth of the first's."""
     panel = model.panel(timeline, timeline.month, sample(_SAMPLE, timeline.extract.profile.rows))
-    _, shares = model.explain(panel, np.zeros(len(panel), bool))
-    sizes = np.abs(shares).mean(axis=0)
+    _, contributions = model.explain(panel)
+    sizes = np.abs(contributions).mean(axis=0)
     largest = np.argsort(-sizes, kind="stable")[:_MOST_NAMED]
     return [model.columns[each] for each in largest if sizes[each] >= sizes.max() / 10]

@@ -16,13 +16,13 @@ from churn.model.recipe import Calibration, Recipe
 from churn.training.rows import TrainingSet
 
 _HELD_OUT_LEAVERS = 300
-"""Enough to measure flattery by. Folds are left out in turn until they hold as many."""
+"""Enough to estimate optimism. Folds are left out in turn until they hold as many."""
 _SHORT_HISTORY = 0.05
-"""In log-odds, how far a month with less history than the others may mislead about the level."""
+"""The extra standard error, in log-odds, of a month that has less history than the others."""
 
 
 def tuned_on_a_sample(recipe: Recipe, examples: Examples) -> bool:
-    """Whether there are rows enough to calibrate far better than tuning could."""
+    """Whether there are over twice the rows that a trial saw, enough to calibrate far better."""
     return bool(recipe.chosen) and len(examples) > 2 * recipe.rows
 
 
@@ -42,10 +42,10 @@ def fit_forecast(recipe: Recipe, rows: TrainingSet, pmap: ParallelMap) -> Ensemb
 def optimism_correction(
     log_odds: Floats, without: Sequence[Floats], examples: Examples
 ) -> Calibration:
-    """What new rows would say of a model that has learnt from all of these.
+    """The calibration that new rows need, for a model that was fitted to all of `examples`.
 
-    `without[k]` is from a model that left out fold k. Those folds' rows are scored both learnt and
-    not learnt, so the difference is flattery, and free of the luck of which rows they are.
+    `without[k]` is from a model that left out fold k. Those folds' rows are scored both in sample
+    and out of sample. The rows are the same, so sampling error cancels and optimism remains.
     """
     left, weight, fold = examples.left, examples.ip_weight, examples.folds
     held = fold < len(without)
@@ -72,31 +72,31 @@ def cross_calibrate(
 
 
 def _level(log_odds: Floats, rows: TrainingSet) -> float:
-    """What to add to the log-odds, for churn to be where the newest months say that it now is."""
+    """The intercept that matches predicted churn to the current rate, as the months estimate it."""
     left, weight = rows.examples.left, rows.examples.ip_weight
     log_odds = log_odds + (overall := intercept_for(log_odds, left, weight))
-    longest, gaps, noise = max(each.history for each in rows.months), [], []
+    longest, readings, variances = max(each.history for each in rows.months), [], []
     for month, age in zip(rows.months, np.unique(rows.ages)[::-1], strict=True):
         own = rows.ages == age
-        gaps.append(intercept_for(log_odds[own], left[own], weight[own]))
+        readings.append(intercept_for(log_odds[own], left[own], weight[own]))
         risk = probability(log_odds[own])
         variance = weight[own] * risk * (1 - risk)
-        by_chance = weight[own] @ variance / variance.sum() ** 2
-        noise.append(by_chance + (month.history < longest) * _SHORT_HISTORY**2)
-    return overall + latest(np.array(gaps), np.array(noise))
+        sampling_variance = weight[own] @ variance / variance.sum() ** 2
+        variances.append(sampling_variance + (month.history < longest) * _SHORT_HISTORY**2)
+    return overall + current_level(np.array(readings), np.array(variances))
 
 
-def latest(gaps: Floats, noise: Floats) -> float:
-    """Where a random walk stands, from monthly readings with those variances (a Kalman filter).
+def current_level(readings: Floats, variances: Floats) -> float:
+    """The current level of a random walk, from monthly readings and their variances (Kalman).
 
-    How far it walks in a month is what the readings' steps leave unexplained by noise. So a steady
-    rate is averaged over all months, and a moving one follows the newest.
+    The walk's own variance is the part of the readings' monthly changes that sampling error cannot
+    explain. So a steady rate is averaged over all months, and a moving one follows the newest.
     """
-    by_chance = (noise[1:] + noise[:-1]) * (1 + 2 * np.sqrt(2 / max(len(gaps) - 1, 1)))
-    steps = np.diff(gaps) ** 2 - by_chance  # With two standard errors to spare.
-    walk = max(float(steps.mean()), 0) if len(steps) else 0
-    level, doubt = gaps[0], noise[0]
-    for gap, variance in zip(gaps[1:], noise[1:], strict=True):
-        gain = (doubt + walk) / (doubt + walk + variance)
-        level, doubt = level + gain * (gap - level), gain * variance
+    margin = 1 + 2 * np.sqrt(2 / max(len(readings) - 1, 1))  # Two standard errors of a variance.
+    excess = np.diff(readings) ** 2 - (variances[1:] + variances[:-1]) * margin
+    walk_variance = max(float(excess.mean()), 0) if len(excess) else 0
+    level, level_variance = readings[0], variances[0]
+    for reading, variance in zip(readings[1:], variances[1:], strict=True):
+        gain = (level_variance + walk_variance) / (level_variance + walk_variance + variance)
+        level, level_variance = level + gain * (reading - level), gain * variance
     return float(level)

@@ -14,7 +14,7 @@ class TrainingCard(Record):
     heldout_months: tuple[Month, ...]
     rows: int
     base_rate: float
-    """The churn rate of the rows that the trial fit saw."""
+    """The churn rate of the rows that the validated model learnt from."""
     recipe: Recipe
     columns: tuple[str, ...]
     excluded: dict[str, str]

@@ -6,14 +6,11 @@ from churn.training.records import TrainingCard
 
 
 def unfit_for(model: Model, training: TrainingCard, timeline: Timeline) -> str | None:
-    """Why its scores of that month would mislead, if they would."""
-    schema = timeline.schema
+    """Why the model must not score the timeline's month; None if it may."""
+    schema, learnt = timeline.schema, model.extract_schema
     if training.outcome != timeline.outcome:
         return "it was trained for other [outcome] settings"
-    if (schema.label, schema.churned) != (
-        model.extract_schema.label,
-        model.extract_schema.churned,
-    ):
+    if (schema.label, schema.churned) != (learnt.label, learnt.churned):
         return "it was trained for another label"
     changed = {
         c.column for m, all_ in timeline.conversions.items() if m > model.month for c in all_

@@ -37,13 +37,13 @@ class MonthRows:
     month: Month
     bucket: Bucket
     history: int
-    """How many months back its customers' habits reach."""
+    """How many months back its customers' history reaches."""
     rows: NDArray[np.intp]
     left: NDArray[np.bool_]
     ip_weight: NDArray[np.float64]
     fit_weight: NDArray[np.float64]
-    """In fitting. Who gets an offer follows from the features and so biases nothing, except that
-    a later offer goes only to those who stayed: its controls must count for its targets."""
+    """The weight in fitting. This month's offers depend only on the features, so they need none.
+    A later offer goes only to those who stayed, so its controls are weighted up for its targets."""
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,19 @@ class TrainingSet:
     pipeline: Pipeline
     excluded: dict[str, str]
 
+    @property
+    def newest(self) -> Examples:
+        return self.examples.take(slice(-len(self.months[-1].rows), None))
+
     def aged(self, least: int) -> "TrainingSet":
-        """Without the newest months."""
+        """The months that are at least `least` months older than the newest."""
         rows = slice(np.count_nonzero(self.ages >= least))  # A slice copies nothing.
         months = self.months[: len(np.unique(self.ages[rows]))]
         return replace(self, months=months, examples=self.examples.take(rows), ages=self.ages[rows])
+
+
+def enough_to_learn(left: NDArray[np.bool_]) -> bool:
+    return bool(min(left.sum(), (~left).sum()) >= FEWEST)
 
 
 def gather(timeline: Timeline, settings: Settings, pmap: ParallelMap) -> TrainingSet:
@@ -70,13 +78,13 @@ def gather(timeline: Timeline, settings: Settings, pmap: ParallelMap) -> Trainin
     ]
     months = [each for each in months if len(each.rows)]
     left = np.concatenate([np.zeros(0, bool), *(each.left for each in months)])
-    if min(left.sum(), (~left).sum()) < FEWEST:
+    if not enough_to_learn(left):
         raise NothingToLearn(
             f"Only {left.sum():,} leavers and {(~left).sum():,} stayers were known by the end of "
             f"{timeline.month}, and a model needs {FEWEST} of each. If there should be more, check "
             f"outcome.source, which is '{timeline.outcome.source}'."
         )
-    # A habit over more months than any row had would mean something that the model never saw.
+    # Scoring must not average over more months of history than any training row had.
     history = max(each.history for each in months)
     pipeline, excluded, keys = _choose_columns(timeline, months, left, settings, history)
     jobs = [(each, some) for some in in_groups(list(pipeline.types)) for each in months]
@@ -88,7 +96,7 @@ def gather(timeline: Timeline, settings: Settings, pmap: ParallelMap) -> Trainin
     inputs = {}
     for name, (_, form) in pipeline.features.items():
         values = np.concatenate(parts.pop(name))
-        # A column that never moves would only say who has a history, many times over.
+        # A constant history feature would tell only who has a history, so it is dropped.
         if form == "level" or np.fmin.reduce(values) < np.fmax.reduce(values):
             inputs[name] = values
     newest = ordinal(months[-1].month)
@@ -115,7 +123,7 @@ def _accounts(timeline: Timeline, months: list[MonthRows]) -> Keys | None:
 
 
 def _samples(timeline: Timeline, settings: Settings, history: int) -> dict[Month, Bucket]:
-    """Each month's share of the rows. The newest, which gives the evidence, gets the most."""
+    """Each month's share of the rows. The newest, which tests the model, gets the most."""
     months = training_months(timeline, settings.training)
     inputs = max(len(timeline.schema.features), 1) * (4 if history else 1)
     budget = min(settings.training.max_rows, MOST_CELLS // inputs)

@@ -1,4 +1,4 @@
-"""Tuning, fitting and holding out: a month's model, and the evidence about it."""
+"""Tuning, fitting and holding out: a month's model, and its held-out predictions."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from churn.arrays import Floats, Mask
+from churn.arrays import Floats
 from churn.buckets import Bucket, ParallelMap, on_threads
 from churn.data.features.pipeline import learn_pipeline
-from churn.data.outcomes.known import FEWEST
 from churn.data.outcomes.timeline import Timeline
 from churn.evaluation.heldout import Heldout
 from churn.evaluation.records import EvaluationKind
@@ -17,7 +16,7 @@ from churn.hashing import Keys
 from churn.model.calibration import probability
 from churn.model.ensemble import Ensemble
 from churn.model.examples import Examples
-from churn.model.fitting import cross_fit, plain_fit
+from churn.model.fitting import cross_fit, untuned_fit
 from churn.model.recipe import Recipe
 from churn.model.tuning import tune
 from churn.scoring.model import Model
@@ -25,7 +24,7 @@ from churn.settings import Settings
 from churn.training.holdout import Holdout
 from churn.training.recalibration import cross_calibrate, fit_forecast, tuned_on_a_sample
 from churn.training.records import TrainingCard
-from churn.training.rows import MonthRows, TrainingSet, gather, month_panel
+from churn.training.rows import MonthRows, TrainingSet, enough_to_learn, gather, month_panel
 
 Progress = Callable[[int, int], None]
 
@@ -33,13 +32,16 @@ CHARTED_ROWS = 50_000
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _Validation:
+    """The final ensembles, and the held-out log-odds by which they are judged."""
+
     kind: EvaluationKind
     recipe: Recipe
     ensembles: tuple[Ensemble, ...]
-    held: Mask
+    months: list[MonthRows]
+    held: Examples
     log_odds: Floats
-    plain: Floats
+    untuned: Floats
     base_rate: float
 
 
@@ -52,11 +54,11 @@ def train(
 ) -> tuple[Model, TrainingCard, Holdout]:
     """`champion` is only measured on the same rows, for comparison."""
     rows = gather(timeline, settings, pmap)
-    left, horizon = rows.examples.left, timeline.outcome.horizon
-    if _enough(left[rows.ages >= horizon]) and _enough(left[rows.ages == 0]):
-        trial, months = _out_of_time(rows, horizon, pmap, progress), rows.months[-1:]
+    earlier = rows.aged(timeline.outcome.horizon)
+    if enough_to_learn(earlier.examples.left) and enough_to_learn(rows.newest.left):
+        validation = _out_of_time(rows, earlier, pmap, progress)
     else:
-        trial, months = _by_folds(rows, timeline.snapshot, pmap, progress), rows.months
+        validation = _by_folds(rows, timeline.snapshot, pmap, progress)
     model = Model(
         month=timeline.month,
         learnt_from=tuple(each.month for each in rows.months),
@@ -66,74 +68,62 @@ def train(
         pipeline=rows.pipeline,
         conversions=dict(timeline.conversions),
         unlinked=tuple(month for month in timeline.extracts if month not in timeline.linked),
-        ensembles=trial.ensembles,
+        ensembles=validation.ensembles,
     )
-    examples, held = rows.examples, trial.held
-    heldout = Heldout(
-        probability(trial.log_odds),
-        examples.left[held],
-        examples.ip_weight[held],
-        examples.people[held],
-    )
+    held, months = validation.held, validation.months
     unseen = champion and len(months) == 1 and months[0].month not in champion.learnt_from
     holdout = Holdout(
-        heldout=heldout,
-        plain=probability(trial.plain),
+        heldout=Heldout(probability(validation.log_odds), held.left, held.ip_weight, held.people),
+        plain=probability(validation.untuned),
         champion=_champion_on(champion, timeline, months[0]) if champion and unseen else None,
-        values=_values(model, timeline, months, examples.keys[held], settings.columns.segment),
+        values=_values(model, timeline, months, held.keys, settings.columns.segment),
     )
     training = TrainingCard(
         month=timeline.month,
         outcome=timeline.outcome,
-        kind=trial.kind,
+        kind=validation.kind,
         heldout_months=tuple(each.month for each in months),
-        rows=len(examples),
-        base_rate=trial.base_rate,
-        recipe=trial.recipe,
+        rows=len(rows.examples),
+        base_rate=validation.base_rate,
+        recipe=validation.recipe,
         columns=tuple(rows.pipeline.types),
         excluded=rows.excluded,
     )
     return model, training, holdout
 
 
-def _enough(left: Mask) -> bool:
-    return bool(min(left.sum(), (~left).sum()) >= FEWEST)
-
-
 def _out_of_time(
-    rows: TrainingSet, horizon: int, pmap: ParallelMap, progress: Progress | None
-) -> _Trial:
-    """Nothing about the newest known month touches the search or the trial fit."""
-    before, newest = rows.aged(horizon), rows.ages == 0
-    held = rows.examples.take(slice(newest.argmax(), None))
-    recipe = tune(before.examples, pmap, progress)
-    log_odds, plain = (
-        ensemble.log_odds(held.inputs, len(held))
-        for ensemble in (fit_forecast(recipe, before, pmap), plain_fit(before.examples))
+    rows: TrainingSet, earlier: TrainingSet, pmap: ParallelMap, progress: Progress | None
+) -> _Validation:
+    """Tunes and fits on the earlier months, tests on the newest, and then refits on all."""
+    recipe, months, newest = tune(earlier.examples, pmap, progress), rows.months[-1:], rows.newest
+    log_odds, untuned = (
+        ensemble.log_odds(newest.inputs, len(newest))
+        for ensemble in (fit_forecast(recipe, earlier, pmap), untuned_fit(earlier.examples))
     )
-    final = fit_forecast(recipe, rows, pmap)
-    return _Trial("out_of_time", recipe, (final,), newest, log_odds, plain, _rate(before.examples))
+    final, rate = (fit_forecast(recipe, rows, pmap),), _rate(earlier.examples)
+    return _Validation("out_of_time", recipe, final, months, newest, log_odds, untuned, rate)
 
 
 def _by_folds(
     rows: TrainingSet, snapshot: bool, pmap: ParallelMap, progress: Progress | None
-) -> _Trial:
+) -> _Validation:
     examples = rows.examples
     recipe = tune(examples, pmap, progress)
     ensembles, folds = cross_fit(recipe, examples, pmap), examples.folds
-    log_odds, plain = np.empty(len(examples)), np.full(len(examples), np.nan)
+    log_odds, untuned = np.empty(len(examples)), np.full(len(examples), np.nan)
     for fold, ensemble in enumerate(ensembles):
         held = examples.take(folds == fold)
         log_odds[folds == fold] = ensemble.log_odds(held.inputs, len(held))
-        if fold == 0:  # One fold is enough of a yardstick.
-            plain[folds == 0] = plain_fit(examples, without=0).log_odds(held.inputs, len(held))
+        if fold == 0:  # One fold is enough for the baseline.
+            untuned[folds == 0] = untuned_fit(examples, without=0).log_odds(held.inputs, len(held))
     if tuned_on_a_sample(recipe, examples):
         ensembles, log_odds = cross_calibrate(ensembles, log_odds, examples)
     if not snapshot:
         ensembles = (fit_forecast(recipe, rows, pmap),)
     kind: EvaluationKind = "snapshot" if snapshot else "cross_validated"
-    everyone = np.ones(len(examples), bool)
-    return _Trial(kind, recipe, ensembles, everyone, log_odds, plain, _rate(examples))
+    rate = _rate(examples)
+    return _Validation(kind, recipe, ensembles, rows.months, examples, log_odds, untuned, rate)
 
 
 def _rate(examples: Examples) -> float:
@@ -142,7 +132,7 @@ def _rate(examples: Examples) -> float:
 
 def _champion_on(champion: Model, timeline: Timeline, rows: MonthRows) -> Floats:
     panel = champion.panel(timeline, rows.month, rows.bucket).take(rows.rows)
-    return probability(champion.log_odds(panel, np.zeros(len(panel), bool)))
+    return probability(champion.log_odds(panel))
 
 
 def _values(
@@ -154,10 +144,10 @@ def _values(
     # The lowest keys are a random sample, and one that can be read without the rest.
     last = np.sort(keys)[:CHARTED_ROWS][-1]
     chosen = keys <= last
-    shares = np.split(chosen, np.cumsum([len(each.rows) for each in months])[:-1])
+    by_month = np.split(chosen, np.cumsum([len(each.rows) for each in months])[:-1])
     months = [
         replace(each, bucket=Bucket(last=int(last)), rows=each.rows[some])
-        for each, some in zip(months, shares, strict=True)
+        for each, some in zip(months, by_month, strict=True)
     ]
     panels = [month_panel(timeline, each, columns) for each in months]
     types = {column: schema.types[column] for column in columns if schema.types[column] != "text"}

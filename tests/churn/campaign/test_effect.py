@@ -29,10 +29,10 @@ def counted(targets, targets_left, controls, controls_left):
     return summed(target, target, np.concatenate(left))
 
 
-def campaign(random, size, risk=0.45, share=0.2, reach=1.0, spill=0.0, top_only=False):
+def campaign(random, size, risk=0.45, share=0.2, reach=1.0, crossover=0.0, top_only=False):
     """A month at a true save rate of 0.3, and the profit that contacting its targets added."""
     target, value = random.random(size) >= share, random.uniform(200, 800, size)
-    contacted = random.random(size) < np.where(target, reach, spill)
+    contacted = random.random(size) < np.where(target, reach, crossover)
     risk = risk * random.uniform(0.6, 1.4, size)
     contacted &= (risk > np.median(risk)) | (not top_only)
     left = random.random(size) < risk * (1 - 0.3 * contacted)
@@ -49,7 +49,7 @@ def holds(interval, truth):
     [
         [{"size": 1500}],
         [{"size": 1500, "reach": 0.6}],
-        [{"size": 1500, "reach": 0.8, "spill": 0.2}],
+        [{"size": 1500, "reach": 0.8, "crossover": 0.2}],
         [{"size": 6000, "top_only": True}],
         [{"size": 80}],
         [{"size": 900, "risk": 0.2, "share": 0.5, "reach": 0.5}, {"size": 600, "risk": 0.6}],

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from churn.campaign.planning import choose
 from churn.campaign.records import Plan
 from churn.hashing import draw, keys_of
-from tests.churn.campaign.bases import base_of, ids_for, keys_for, listing_of, terms_of
+from tests.churn.campaign.in_memory import ids_for, keys_for, listing_of, scored_of, terms_of
 
 
 def crowd(size, seed=0, buckets=3):
     random = np.random.default_rng(seed)
-    return base_of(
+    return scored_of(
         random.random(size).round(1),
         gone=random.random(size) < 0.1,
         clv=random.choice([200.0, 500.0, 3000.0], size),
@@ -23,9 +23,9 @@ def crowd(size, seed=0, buckets=3):
     )
 
 
-def walk(base, suppressed, cap, least, share, by="worth"):
+def walk(scored, suppressed, cap, least, share, by="worth"):
     """The list by a plain loop, at the default incentive, contact cost and save rate."""
-    rows = base.table.to_pandas()
+    rows = scored.table.to_pandas()
     keys, p = rows["#key"].to_numpy(), rows.churn_probability
     rows["worth"] = p * 0.1 * (rows.clv - 50) - (1 - p) * 50 - 0.5
     rows["tie"], rows["held"] = draw(keys, "tie"), draw(keys, "control 2026-01") < share
@@ -51,10 +51,10 @@ def walk(base, suppressed, cap, least, share, by="worth"):
     st.integers(1, 6),
 )
 def test_the_list_is_a_plain_walk_down_the_base(size, cap, least, share, buckets):
-    base, suppressed = crowd(size, size, buckets), keys_for(ids_for(size // 5))
+    scored, suppressed = crowd(size, size, buckets), keys_for(ids_for(size // 5))
     settings = {"max_contacts": cap, "min_contacts": least, "control_share": share}
-    listing = listing_of(base, {"cooldown": suppressed}, value_column="clv", **settings)
-    expected, plan = walk(base, suppressed, cap, least, share), listing.plan
+    listing = listing_of(scored, {"cooldown": suppressed}, value_column="clv", **settings)
+    expected, plan = walk(scored, suppressed, cap, least, share), listing.plan
     listed = list(
         zip(*listing.table.select(["customer_id", "action"]).to_pydict().values(), strict=True)
     )
@@ -62,7 +62,7 @@ def test_the_list_is_a_plain_walk_down_the_base(size, cap, least, share, buckets
     worths = [worth for _, action, worth in expected if action == "target"]
     assert (plan.targets, plan.controls) == (len(worths), len(expected) - len(worths))
     assert plan.expected_profit == pytest.approx(sum(worths))
-    by_risk = walk(base, suppressed, plan.targets, plan.targets, share, by="churn_probability")
+    by_risk = walk(scored, suppressed, plan.targets, plan.targets, share, by="churn_probability")
     assert plan.profit_by_risk == pytest.approx(sum(w for _, a, w in by_risk if a == "target"))
     assert Plan.model_validate_json(plan.model_dump_json()) == plan
 
@@ -81,7 +81,7 @@ def test_the_plan_is_the_same_for_any_buckets_and_on_workers_that_get_pickles():
 
 
 def test_the_promise_follows_from_the_targets():
-    plan = listing_of(base_of([0.9, 0.7, 0.2]), control_share=0).plan
+    plan = listing_of(scored_of([0.9, 0.7, 0.2]), control_share=0).plan
     assert plan.expected_profit == pytest.approx(35 + 16)
     assert plan.expected_saves == pytest.approx(0.16)
     assert plan.expected_cost == pytest.approx(1 + 50 * (0.1 + 0.3 + 0.16))
@@ -93,7 +93,7 @@ def test_the_promise_follows_from_the_targets():
 def test_the_profit_range_holds_95_percent_of_simulated_campaigns():
     random = np.random.default_rng(0)
     settings = {"save_rate": 0.3, "save_rate_doubt": 0.03, "control_share": 0}
-    listing = listing_of(base_of(random.uniform(0.4, 0.9, 300)), **settings)
+    listing = listing_of(scored_of(random.uniform(0.4, 0.9, 300)), **settings)
     leaves = random.random((4000, 300)) < listing.table["churn_probability"].to_numpy()
     saved = leaves & (random.random(leaves.shape) < random.normal(0.3, 0.03, (4000, 1)))
     profits = (450 * saved - 50 * ~leaves - 0.5).sum(axis=1)
@@ -114,7 +114,7 @@ def test_the_profit_range_holds_95_percent_of_simulated_campaigns():
     ],
 )
 def test_the_tightest_cap_wins_even_over_the_minimum(settings, targets, limited_by):
-    plan = listing_of(base_of([0.9, 0.1] * 50), control_share=0, **settings).plan
+    plan = listing_of(scored_of([0.9, 0.1] * 50), control_share=0, **settings).plan
     assert (plan.targets, plan.limited_by) == (targets, limited_by)
 
 
@@ -131,7 +131,7 @@ def test_only_a_clear_yes_is_eligible_and_each_customer_has_one_reason(flags):
         "do_not_contact": keys_for(["c0", "c2", "stranger"]),
     }
     listing = listing_of(
-        base_of([0.9] * 5, ok=flags), suppressed, eligible_column="ok", control_share=0
+        scored_of([0.9] * 5, ok=flags), suppressed, eligible_column="ok", control_share=0
     )
     assert listing.table["customer_id"].to_pylist() == ["c1"]
     assert listing.plan.suppressed == {"do_not_contact": 2, "ineligible": 2}
@@ -139,22 +139,22 @@ def test_only_a_clear_yes_is_eligible_and_each_customer_has_one_reason(flags):
 
 def test_an_untrusted_model_lists_only_the_minimum_and_says_why():
     for least in (0, 5):
-        plan = listing_of(base_of([0.9] * 100), trusted=False, min_contacts=least).plan
+        plan = listing_of(scored_of([0.9] * 100), trusted=False, min_contacts=least).plan
         assert plan.targets == least
         assert "no better than the overall churn rate" in plan.advice[0]
 
 
 def test_identical_rows_without_ids_are_listed_once_each_and_within_the_cap():
-    base = base_of([0.9] * 900, keys=keys_of(pa.array(["a", "b", "c"] * 300)))
-    ids = listing_of(base, max_contacts=400, control_share=0).table["customer_id"].to_pylist()
+    scored = scored_of([0.9] * 900, keys=keys_of(pa.array(["a", "b", "c"] * 300)))
+    ids = listing_of(scored, max_contacts=400, control_share=0).table["customer_id"].to_pylist()
     assert len(ids) == len(set(ids)) == 400
 
 
 def test_segments_join_spellings_and_pool_small_groups_and_the_long_tail():
     names = ["North"] * 30 + [" north"] * 10 + [None] * 35 + ["Jo Bloggs"] * 19
     names += [f"town {number:02}" for number in range(15)] * 20
-    base = base_of([0.9] * 40 + [0.1] * 354, region=pa.array(names).dictionary_encode())
-    segments = listing_of(base, segment_column="region", control_share=0).plan.segments
+    scored = scored_of([0.9] * 40 + [0.1] * 354, region=pa.array(names).dictionary_encode())
+    segments = listing_of(scored, segment_column="region", control_share=0).plan.segments
     assert [(each.name, each.customers, each.targets) for each in segments] == [
         ("North", 40, 40),
         ("(blank)", 35, 0),
@@ -171,8 +171,8 @@ def test_a_person_is_listed_once_by_their_best_row_and_drawn_as_a_whole(size, bu
     rows = pd.DataFrame({"risk": risk, "account": accounts}, index=ids_for(size))
 
     def actions(risk):
-        base = base_of(risk, account=accounts, buckets=buckets)
-        table = listing_of(base, control_share=0.5, min_contacts=size).table.to_pandas()
+        scored = scored_of(risk, account=accounts, buckets=buckets)
+        table = listing_of(scored, control_share=0.5, min_contacts=size).table.to_pandas()
         return table.set_index("customer_id")["action"]
 
     listed, other = actions(risk), actions(1 - risk)

@@ -14,7 +14,7 @@ from churn.data.reading.schema import ID, LINE
 from churn.errors import Refusal
 from churn.hashing import keys_of
 from churn.settings import Campaign
-from tests.churn.campaign.bases import base_of, ids_for, keys_for, listing_of
+from tests.churn.campaign.in_memory import ids_for, keys_for, listing_of, scored_of
 from tests.churn.timelines import timeline
 
 IDS = ids_for(100)
@@ -37,7 +37,7 @@ def recorded(tmp_path):
 
 @pytest.fixture(scope="module")
 def listed():
-    return listing_of(base_of([0.9] * 60 + [0.1] * 40), control_share=0.25).table
+    return listing_of(scored_of([0.9] * 60 + [0.1] * 40), control_share=0.25).table
 
 
 def ids_with(listed, action):
@@ -64,16 +64,16 @@ def test_groups_stay_as_drawn_and_other_contacts_are_extras(listed, recorded):
 
 
 def test_an_empty_list_can_be_recorded(recorded):
-    listed = listing_of(base_of([0.1])).table
+    listed = listing_of(scored_of([0.1])).table
     for sent in (all_contacted(listed), recorded(listed, file_of([]), ["c0"])):
         assert list(inverse_propensity_weights(keys_for(["c0"]), sent)) == [1]
 
 
 def test_the_published_list_is_a_valid_record_although_its_ids_are_escaped(tmp_path, recorded):
     ids = ["+447700", "'+447700", "-12", "=x", "'quoted", "007", "7"]
-    base = base_of([0.9] * len(ids), ids=ids)
-    listing = listing_of(base, control_share=0)
-    write_targets(base, listing, "a", UPath(tmp_path), on_threads)
+    scored = scored_of([0.9] * len(ids), ids=ids)
+    listing = listing_of(scored, control_share=0)
+    write_targets(scored, listing, "a", UPath(tmp_path), on_threads)
     written = pd.read_csv(tmp_path / "targets.csv", dtype=str).customer_id
     sent = recorded(listing.table, file_of(list(written)), ids)
     assert sent["contacted"].to_pylist() == [True] * len(ids)
@@ -90,7 +90,7 @@ def test_the_published_list_is_a_valid_record_although_its_ids_are_escaped(tmp_p
 )
 def test_a_file_that_would_mislead_is_refused_by_line(given, check, lines, recorded):
     ids = ["007", "0012", "7"]
-    listed = listing_of(base_of([0.9, 0.9, 0.1], ids=ids), control_share=0).table
+    listed = listing_of(scored_of([0.9, 0.9, 0.1], ids=ids), control_share=0).table
     with pytest.raises(Refusal, match=r"calls\.csv") as refusal:
         recorded(listed, given, ids)
     assert [(each.check, each.lines) for each in refusal.value.findings] == [(check, lines)]

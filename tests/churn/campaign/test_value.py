@@ -3,7 +3,7 @@ import pytest
 
 from churn.campaign.value import lifetime
 from churn.errors import UsageError
-from tests.churn.campaign.bases import base_of, listing_of, terms_of
+from tests.churn.campaign.in_memory import listing_of, scored_of, terms_of
 
 
 def test_with_nobody_leaving_a_lifetime_is_an_annuity_up_to_the_cap():
@@ -25,23 +25,23 @@ def test_risks_over_a_longer_period_are_taken_by_the_month(period, months):
 
 
 def test_value_is_revenue_times_margin_times_the_lifetime_of_those_still_there():
-    base = base_of([0.2, 0.6, 1], gone=[False, False, True], fee=[1000.0, 2000.0, 9.0])
+    scored = scored_of([0.2, 0.6, 1], gone=[False, False, True], fee=[1000.0, 2000.0, 9.0])
     terms = {"discount_rate": 0, "lifetime_cap_months": 3, "min_contacts": 2, "control_share": 0}
-    listing = listing_of(base, revenue_column="fee", margin=0.5, **terms)
+    listing = listing_of(scored, revenue_column="fee", margin=0.5, **terms)
     # The mean risk is 0.4, and that of the leavers is (0.04 + 0.36) / 0.8.
     assert listing.plan.lifetime_months == 1 + 0.5 + 0.5 * 0.6
     assert listing.table["value"].to_pylist() == pytest.approx([1800, 900])
 
 
 def test_blank_and_negative_values_count_as_nothing_and_are_reported():
-    base = base_of([0.9] * 4, worth=[None, -800.0, float("inf"), 800.0])
-    listing = listing_of(base, value_column="worth", control_share=0)
+    scored = scored_of([0.9] * 4, worth=[None, -800.0, float("inf"), 800.0])
+    listing = listing_of(scored, value_column="worth", control_share=0)
     assert listing.table["customer_id"].to_pylist() == ["c3"]
     assert (listing.plan.unvalued, listing.plan.mean_value) == (3, 800)
     assert "'worth' is blank or negative for 3" in " ".join(listing.plan.advice)
 
 
 def test_a_value_column_of_words_is_a_usage_error():
-    base = base_of([0.9], tier=pa.array(["gold"]).dictionary_encode())
+    scored = scored_of([0.9], tier=pa.array(["gold"]).dictionary_encode())
     with pytest.raises(UsageError, match=r"columns\.value is 'tier'"):
-        listing_of(base, value_column="tier")
+        listing_of(scored, value_column="tier")

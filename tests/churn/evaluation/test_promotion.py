@@ -19,9 +19,9 @@ def blurred(noise, seed=1):
     return expit(logit(TRUTH) + np.random.default_rng(seed).normal(0, noise, SIZE))
 
 
-def verdict(new, plain, champion=None, weight=1.0, base_rate=0.25):
+def verdict(new, untuned, champion=None, weight=1.0, base_rate=0.25):
     rows = Heldout(new, LEFT, np.ones(SIZE) * weight, np.arange(SIZE, dtype=np.uint64))
-    return judge(rows, base_rate, plain, champion, ECONOMICS)
+    return judge(rows, base_rate, untuned, champion, ECONOMICS)
 
 
 def test_a_better_model_is_promoted():
@@ -63,14 +63,14 @@ def test_the_champion_is_shown_and_has_no_vote():
 
 def test_controls_count_for_those_they_stand_in_for():
     risky = TRUTH > 0.6
-    new, plain = np.where(risky, 0.35, TRUTH), np.where(risky, TRUTH, blurred(0.8))
-    assert verdict(new, plain).promoted
-    assert not verdict(new, plain, weight=np.where(risky, 10.0, 1.0)).promoted
+    new, untuned = np.where(risky, 0.35, TRUTH), np.where(risky, TRUTH, blurred(0.8))
+    assert verdict(new, untuned).promoted
+    assert not verdict(new, untuned, weight=np.where(risky, 10.0, 1.0)).promoted
 
 
-@pytest.mark.parametrize("broken", ["new", "plain", "champion"])
+@pytest.mark.parametrize("broken", ["new", "untuned", "champion"])
 @pytest.mark.parametrize("value", [np.nan, np.inf, -0.1])
 def test_an_error_in_judging_promotes_nothing(broken, value):
-    models = {"new": TRUTH, "plain": TRUTH, "champion": TRUTH} | {broken: np.r_[value, TRUTH[1:]]}
+    models = {"new": TRUTH, "untuned": TRUTH, "champion": TRUTH} | {broken: np.r_[value, TRUTH[1:]]}
     with pytest.raises(ValueError, match="probability from 0 to 1"):
         verdict(**models)

@@ -7,7 +7,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from churn.hashing import FOLDS, fold_of
-from churn.model.fitting import cross_fit, fit, plain_fit
+from churn.model.fitting import cross_fit, fit, untuned_fit
 from churn.model.recipe import Recipe, Trial
 from churn.model.sampling import sample_of
 from churn.model.tuning import tune
@@ -44,7 +44,7 @@ def test_choosing_among_many_noisy_inputs_does_not_flatter_held_out_rows():
 def test_thinning_the_common_outcome_leaves_risks_true(base):
     examples, truth = company(120_000, base=base)
     assert len(sample_of(examples).examples) < 45_000
-    rare = np.sign(base) * -np.array([scores(plain_fit(examples), examples), truth])
+    rare = np.sign(base) * -np.array([scores(untuned_fit(examples), examples), truth])
     assert expit(rare[0]).mean() == pytest.approx(expit(rare[1]).mean(), rel=0.06)
 
 
@@ -71,7 +71,7 @@ def test_an_input_that_was_blank_in_tuning_is_used_once_it_is_filled():
 
 def test_inputs_that_never_vary_give_the_base_rate():
     examples = examples_of({"a": np.ones(200), "b": np.full(200, np.nan)}, np.full(200, -1.0))
-    for ensemble in plain_fit(examples), fit(tune(examples), examples):
+    for ensemble in untuned_fit(examples), fit(tune(examples), examples):
         assert expit(scores(ensemble, examples)) == pytest.approx(examples.left.mean(), abs=0.005)
 
 

@@ -9,7 +9,7 @@ from churn.buckets import EVERYONE, on_threads
 from churn.compare.cases import cases_of
 from churn.data.reading.schema import ID
 from churn.evaluation.metrics import auc
-from churn.model.boosting import Table
+from churn.model.boosting import BinnedSample
 from churn.model.calibration import probability
 from churn.model.sampling import sample_of
 from churn.scoring.registered import RegisteredModel
@@ -41,7 +41,7 @@ def file(tmp_path_factory):
 def test_no_person_is_on_both_sides_of_a_fold(file):
     settings = settings_with("owner")
     with snapshot_of(file, settings) as line:
-        table = Table(sample_of(gather(line, settings, on_threads).examples), {0: ("x",)})
+        table = BinnedSample(sample_of(gather(line, settings, on_threads).examples), {0: ("x",)})
         cases = cases_of(line, settings)
     for examples, folds, count in (
         (table.examples, table.folds, 5),

@@ -16,7 +16,7 @@ from churn.model.calibration import intercept_for, probability, slope_for
 from churn.model.examples import Examples
 from churn.settings import Settings
 from churn.simulation import company as simulation
-from churn.training.recalibration import latest, optimism_correction
+from churn.training.recalibration import current_level, optimism_correction
 from churn.training.training import train
 from tests.churn.timelines import timeline
 
@@ -68,8 +68,8 @@ def test_the_window_and_the_rows_are_bounded(tmp_path):
 
 def test_a_steady_rate_is_averaged_and_a_moving_one_is_followed():
     noise = np.full(4, 0.01)
-    assert latest(np.array([0.05, -0.05, 0.05, -0.05]), noise) == pytest.approx(0)
-    assert latest(np.array([0.0, 1.0, 2.0, 3.0]), noise) == pytest.approx(3, abs=0.02)
+    assert current_level(np.array([0.05, -0.05, 0.05, -0.05]), noise) == pytest.approx(0)
+    assert current_level(np.array([0.0, 1.0, 2.0, 3.0]), noise) == pytest.approx(3, abs=0.02)
 
 
 def test_blank_labels_are_scored_and_not_learnt_from(tmp_path):
@@ -90,14 +90,14 @@ def test_calibration_sees_through_a_model_that_flatters_its_own_rows():
         random.normal(-2, 1, 200_000),
     )
     left, ones = random.random(len(keys)) < expit(truth), np.ones(len(keys))
-    flattered = truth + 0.2 * (left - expit(truth))
+    in_sample = truth + 0.2 * (left - expit(truth))
     examples = Examples({}, frozenset(), frozenset(), left, keys, ones, ones)
     found = optimism_correction(
-        flattered, [np.where(fold_of(keys) == 0, truth, flattered)], examples
+        in_sample, [np.where(fold_of(keys) == 0, truth, in_sample)], examples
     )
-    assert slope_for(flattered, left, ones) > 1.1
+    assert slope_for(in_sample, left, ones) > 1.1
     assert found.slope == pytest.approx(1, abs=0.03)
-    level = intercept_for(found.slope * flattered, left, ones) + found.shift
+    level = intercept_for(found.slope * in_sample, left, ones) + found.shift
     assert expit(found.slope * truth + level).mean() == pytest.approx(expit(truth).mean(), rel=0.01)
 
 

@@ -11,7 +11,7 @@ from churn.buckets import Bucket
 from churn.months import Month
 
 
-class CustomerBase(Protocol):
+class ScoredCustomers(Protocol):
     """It pickles. Keys are unique, except that with no id identical rows share one."""
 
     @property

@@ -1,4 +1,4 @@
-"""A base held in memory, and terms to plan on."""
+"""Scored customers held in memory, and terms to plan on."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ from churn.settings import Campaign
 
 
 @dataclass(frozen=True)
-class TableBase:
+class InMemory:
     table: pa.Table
     buckets: list
     carry: tuple = ()
@@ -46,7 +46,9 @@ def keys_for(ids):
     return np.sort(keys_of(pa.array(ids, pa.string())))
 
 
-def base_of(risk, *, ids=None, keys=None, gone=None, buckets=3, carry=(), month="2026-01", **more):
+def scored_of(
+    risk, *, ids=None, keys=None, gone=None, buckets=3, carry=(), month="2026-01", **more
+):
     count = len(risk)
     ids = pa.array(ids_for(count) if ids is None else ids, pa.string())
     nothing = pa.nulls(count, pa.string()).dictionary_encode()
@@ -64,7 +66,7 @@ def base_of(risk, *, ids=None, keys=None, gone=None, buckets=3, carry=(), month=
         }
     )
     account = "account" if "account" in more else None
-    return TableBase(table.sort_by(KEY).combine_chunks(), split(buckets), carry, month, account)
+    return InMemory(table.sort_by(KEY).combine_chunks(), split(buckets), carry, month, account)
 
 
 def terms_of(**given):
@@ -74,5 +76,5 @@ def terms_of(**given):
     return Terms(settings=campaign, save_rate=rate, evidence_weight=weight, **others)
 
 
-def listing_of(base, suppressed=None, trusted=True, **given):
-    return choose(base, terms_of(**given), suppressed or {}, trusted, on_threads)
+def listing_of(scored, suppressed=None, trusted=True, **given):
+    return choose(scored, terms_of(**given), suppressed or {}, trusted, on_threads)

@@ -18,6 +18,10 @@ class UsageError(ChurnError):
     status = 2
 
 
+class NoExtract(UsageError):
+    """Nothing to find the columns in."""
+
+
 class Unavailable(ChurnError, ConnectionError):
     """A server that is down or busy. Unlike the other explained failures, it is retried."""
 

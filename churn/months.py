@@ -84,5 +84,9 @@ class MonthRange(NamedTuple):
             raise UsageError(f"The range ends before it starts. Write it as {last} {first}.")
         return cls(parse_month(first) if first else None, parse_month(last) if last else None)
 
+    @classmethod
+    def of(cls, month: str | None) -> "MonthRange | None":
+        return cls.parse(month, month) if month else None
+
     def among(self, months: Iterable[Month]) -> list[Month]:
         return [each for each in months if (self.first or each) <= each <= (self.last or each)]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from churn.campaign.records import LedgerEntry, Plan
 from churn.evaluation.records import Evaluation, Verdict
@@ -86,6 +86,8 @@ class DataCard(Record):
     file: str
     digest: str
     notes: tuple[str, ...]
+    definition: str | None = Field(None, exclude_if=lambda sentence: not sentence)
+    """With raw tables, what it means to have left."""
 
 
 class MlflowRun(Record):

@@ -91,7 +91,8 @@ def _opening(summary: Summary) -> list[str]:
         f"The profit's range is {span(plan.profit_range)}, after an expected cost of "
         f"{number(plan.expected_cost)} (at most {number(plan.highest_cost)})."
     )
-    return [outlook(summary), *([costs] if plan.targets else []), *plan.advice]
+    definition = filter(None, [summary.data.definition])
+    return [outlook(summary), *definition, *([costs] if plan.targets else []), *plan.advice]
 
 
 def decision(summary: Summary) -> list[str]:

@@ -8,7 +8,9 @@ from churn.data.contract.leavers import implausible_cancellations, unmatched_can
 from churn.data.outcomes.timeline import Cancellations, SuspectOutcomes
 from churn.errors import Finding
 from churn.months import Month, shift
+from churn.record import digest_of
 from churn.store import log
+from churn.store.catalog import Catalog
 from churn.store.workspace import Workspace
 
 
@@ -28,6 +30,21 @@ def record_acceptance(
 ) -> None:
     checks = tuple((each.check, each.column) for each in findings)
     log.append(workspace, log.Accepted(month=month, file=file, content=content, checks=checks))
+
+
+def standing_faults(catalog: Catalog, month: Month) -> tuple[Finding, ...]:
+    """A hole in a raw table shows in several months. Accepted in one, it is accepted in all."""
+    faults = catalog.faults(month)
+    waived = (
+        {each.content for each in log.entries(catalog.workspace, log.Accepted)} if faults else ()
+    )
+    return tuple(each for each in faults if digest_of(each) not in waived)
+
+
+def accept_faults(catalog: Catalog, month: Month) -> None:
+    for fault in standing_faults(catalog, month):
+        if fault.acceptable:
+            record_acceptance(catalog.workspace, month, "tables/", digest_of(fault), [fault])
 
 
 def suspect_outcomes(

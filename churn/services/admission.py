@@ -7,6 +7,7 @@ from functools import cached_property
 from upath import UPath
 
 from churn.data.contract.changes import AcceptedExtract, compare_months
+from churn.data.contract.records import Changes
 from churn.data.contract.renaming import Renames, rename_findings
 from churn.data.outcomes.sources import source_of
 from churn.data.outcomes.timeline import SuspectOutcomes, Timeline
@@ -17,7 +18,7 @@ from churn.months import Month
 from churn.record import digest_of
 from churn.report.validation import validation_page
 from churn.services import history
-from churn.services.acceptance import record_acceptance, unaccepted
+from churn.services.acceptance import record_acceptance, standing_faults, unaccepted
 from churn.services.renames import find_renames
 from churn.store.catalog import Catalog
 from churn.store.intake import (
@@ -92,7 +93,7 @@ def check(submission: Submission, broken: Sequence[Finding]) -> Checked:
     """Adds the differences from earlier months to what broke the suite, and refuses what stands."""
     workspace, schema = submission.catalog.workspace, submission.catalog.schema
     month, extract, outcome = submission.month, submission.extract, workspace.settings.outcome
-    changes = compare_months(extract, month, submission.earlier, schema, outcome)
+    changes = changes_in(submission.catalog, extract, month, submission.earlier)
     found = (*broken, *changes.findings)
     # A future flag is unknown at this month's end, so it has no say in this month.
     future = source_of(outcome).labels_later
@@ -100,10 +101,22 @@ def check(submission: Submission, broken: Sequence[Finding]) -> Checked:
     renames, unclear = submission.renaming
     found = (*rename_findings(renames), *unclear, *(each for each in found if each not in later))
     new = unaccepted(workspace, month, history.features_digest(extract, schema), found)
+    new += standing_faults(submission.catalog, month)
+    found += submission.catalog.faults(month)
     if standing := [each for each in new if not (submission.accept and each.acceptable)]:
         raise Refusal(submission.file.name, standing)
     good = AcceptedExtract(month, extract, changes.model_copy(update={"deferred": later}))
     return Checked(submission, good, found, new)
+
+
+def changes_in(
+    catalog: Catalog, extract: Extract, month: Month, earlier: Sequence[AcceptedExtract]
+) -> Changes:
+    """Derived extracts are not compared: a shop's Christmas would look like a broken export."""
+    outcome = catalog.workspace.settings.outcome
+    if source_of(outcome).derived:
+        return Changes(linked=True)
+    return compare_months(extract, month, earlier, catalog.contract_schema, outcome)
 
 
 def with_timeline(checked: Checked) -> tuple[Checked, Timeline]:

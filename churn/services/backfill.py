@@ -8,18 +8,20 @@ from churn.data.reading.extract import INDEX
 from churn.errors import PartlyRefused, Refusal
 from churn.files import move, remove
 from churn.months import Month, MonthRange
+from churn.services.catalogs import reading
 from churn.services.history import review, reviews
-from churn.services.pulling import months_to_pull
+from churn.services.pulling import months_to_pull, tables_to_pull
 from churn.services.request import campaign_for
 from churn.services.staleness import backfill_plan, to_build
 from churn.services.states import month_states
-from churn.services.status import MonthStatus, Status, reading, status_of
+from churn.services.status import MonthStatus, Status, has_inputs, status_of
 from churn.settings import Campaign
-from churn.store.catalog import Catalog, data_files
+from churn.store.catalog import Catalog
 from churn.store.cleanup import cleaned_up
 from churn.store.intake import intake_months
 from churn.store.lock import locked
 from churn.store.publishing import KEPT
+from churn.store.tables import exports_recorded
 from churn.store.workspace import Workspace
 from churn.summary import Skipped, Summary
 
@@ -32,8 +34,9 @@ Build = Callable[[Month, Campaign, bool], Summary | Skipped]
 def preview(workspace: Workspace, wanted: MonthRange, force: bool) -> Status:
     """What a backfill would build, and why."""
     pulls, plan, status = months_to_pull(workspace, wanted, force), [], Status()
-    if not pulls or data_files(workspace.incoming):
-        with reading(workspace) as catalog:
+    tables = tables_to_pull(workspace, wanted.last, force)
+    if not (pulls or tables) or has_inputs(workspace):
+        with reading(workspace, wanted) as catalog:
             status = status_of(catalog, max(catalog.files, default=None))
             plan = backfill_plan(status.months, wanted.among(catalog.files), force)
     entries = {each.month: each for each in status.months}
@@ -42,7 +45,13 @@ def preview(workspace: Workspace, wanted: MonthRange, force: bool) -> Status:
     pulled = "It would be pulled with source.query, and built if it has rows."
     entries |= {m: MonthStatus(month=m, state="pending", reason=pulled) for m in pulls}
     months, due = tuple(entries[m] for m in sorted(entries)), sorted({*to_build(plan), *pulls})
-    return status.model_copy(update={"months": months, "would_build": tuple(due)})
+    warnings = (
+        *status.warnings,
+        *(f"{n} would be pulled first, which may add months." for n in tables),
+    )
+    return status.model_copy(
+        update={"months": months, "would_build": tuple(due), "warnings": warnings}
+    )
 
 
 def up_to_date(workspace: Workspace, wanted: MonthRange) -> Status | None:
@@ -51,7 +60,9 @@ def up_to_date(workspace: Workspace, wanted: MonthRange) -> Status | None:
     # With a cluster, it is not for this machine to read a new extract.
     if settings.schedule.webhook or settings.cluster.address or not cleaned_up(workspace):
         return None
-    with locked(workspace, "a backfill"), reading(workspace) as catalog:
+    if tables_to_pull(workspace, wanted.last) or not exports_recorded(workspace):
+        return None
+    with locked(workspace, "a backfill"), reading(workspace, wanted) as catalog:
         months = wanted.among(catalog.files)
         if months_to_pull(workspace, wanted) or not {*months} <= {*intake_months(workspace)}:
             return None
@@ -110,9 +121,9 @@ def _read_afresh(catalog: Catalog, months: Sequence[Month]) -> dict[Month, str]:
     for month in months:
         if not review(catalog, month, []).as_checked:
             continue
-        before = catalog.extract(month)
+        before = catalog.file_extract(month)
         try:
-            fresh = afresh.extract(month, catalog.file(month))
+            fresh = afresh.file_extract(month, catalog.file(month))
         except Refusal as refusal:
             refused[month] = str(refusal)
             continue

@@ -4,18 +4,22 @@ from dataclasses import replace
 
 from upath import UPath
 
-from churn.data.contract.changes import AcceptedExtract, compare_months
+from churn.data.contract.changes import AcceptedExtract
 from churn.data.outcomes.known import too_few
 from churn.data.outcomes.sources import knows, source_of
 from churn.data.outcomes.timeline import Timeline
 from churn.errors import Refusal, UsageError
 from churn.months import Month, shift
+from churn.services.acceptance import standing_faults
+from churn.services.admission import changes_in
 from churn.services.history import review, timeline_of
 from churn.store.catalog import Catalog
 
 
 def outcomes_in(catalog: Catalog, file: UPath, month: Month) -> tuple[Timeline, list[str]]:
     """With warnings. `month` is for a file that holds only one, and is none of the workspace's."""
+    if source_of(catalog.workspace.settings.outcome).derived:
+        return _with_history(catalog, max(catalog.files))
     digest = catalog.digest(file)
     if own := [m for m, paths in catalog.files.items() if digest in map(catalog.digest, paths)]:
         timeline, warnings = _with_history(catalog, max(own))
@@ -55,8 +59,8 @@ def _with_history(catalog: Catalog, through: Month) -> tuple[Timeline, list[str]
         seen = review(catalog, month, good)
         stands, faulty = seen.good, bool(seen.refusal)
         if stands and not (seen.settled or faulty):
-            found = compare_months(stands.extract, month, good, catalog.schema, settings.outcome)
-            faulty = bool(found.findings)
+            found = changes_in(catalog, stands.extract, month, good)
+            faulty = bool(found.findings or standing_faults(catalog, month))
             stands = None if faulty else replace(stands, changes=found)
         good += [stands] if stands else []
         refused += [month] if faulty else []

@@ -35,6 +35,9 @@ def fingerprint(timeline: Timeline, settings: Settings) -> Fingerprint:
         )
     if timeline.cancellations:
         parts["the cancellations"] = digest_of(timeline.cancellations.months)
+    if timeline.bridged:
+        gaps = {month: each.digest for month, each in timeline.bridged.items()}
+        parts["the gaps between subscriptions"] = digest_of(gaps)
     if doubted := [
         suspect.month for suspect in timeline.suspect if suspect.month >= min(timeline.extracts)
     ]:

@@ -11,7 +11,7 @@ from churn.data.reading.schema import Schema
 from churn.errors import Refusal
 from churn.months import Month
 from churn.record import digest_of
-from churn.services.acceptance import suspect_outcomes
+from churn.services.acceptance import standing_faults, suspect_outcomes
 from churn.store import log
 from churn.store.cancellations import cancellations
 from churn.store.catalog import Catalog
@@ -52,6 +52,7 @@ def attempt_of(catalog: Catalog, month: Month, earlier: Sequence[AcceptedExtract
         catalog.schema,
         context_of(catalog, earlier),
         suite.read_text(encoding="utf-8") if suite.exists() else None,
+        *standing_faults(catalog, month),
     )
 
 
@@ -85,6 +86,7 @@ def review(catalog: Catalog, month: Month, earlier: Sequence[AcceptedExtract]) -
         contexts += [_context(catalog, [e.content]) for e in deleted(catalog, month).values()]
     same = content_of(extract, schema) == passed.content
     settled = same and digest_of(schema) == passed.schema_digest and passed.context in contexts
+    settled = settled and not standing_faults(catalog, month)
     return Review(AcceptedExtract(month, extract, passed.changes), settled=settled, as_checked=same)
 
 
@@ -140,4 +142,5 @@ def timeline_of(catalog: Catalog, month: Month, good: Sequence[AcceptedExtract])
             each for each in suspect_outcomes(workspace, known, cancelled) if each.due <= month
         ),
         sent={each: workspace.sent(each) / entry.record for each, entry in sent.items()},
+        bridged=catalog.bridged([each.month for each in known]),
     )

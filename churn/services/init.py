@@ -10,11 +10,14 @@ from churn.data.outcomes.sources import source_of
 from churn.data.reading.ingest import ingest
 from churn.economics import Economics
 from churn.errors import UsageError
-from churn.months import month_in
+from churn.months import Month, month_in
 from churn.record import Record
 from churn.services.setup import Setup, set_up
-from churn.settings import Columns, Outcome
+from churn.services.table_intake import take_in
+from churn.services.table_setup import derives_extracts
+from churn.settings import Columns, Outcome, Table
 from churn.store.catalog import data_files
+from churn.store.lock import locked
 from churn.store.workspace import Workspace
 
 _SAMPLE = 100_000
@@ -32,12 +35,24 @@ class Initialised(Record):
     sensitive: tuple[str, ...]
 
 
-def initialise(workspace: Workspace, file: UPath) -> Initialised:
+class InitialisedTables(Record):
+    config: str
+    tables: dict[str, Table]
+    outcome: Outcome
+    definition: str
+    months: tuple[Month, ...]
+    """Those that the tables cover in full."""
+    notes: tuple[str, ...]
+
+
+def initialise(workspace: Workspace, file: UPath) -> Initialised | InitialisedTables:
     """Writes `churn.toml`. Other months that lie beside the file tell how leaving shows."""
     if workspace.config.exists():
         raise UsageError(
             f"{workspace.config} is already there. Edit it, or delete it to start anew."
         )
+    if derives_extracts(workspace, [file]):
+        return _from_tables(set_up(workspace, [file]))
     files = _with_other_months(file)
     setup = set_up(workspace, files)
     settings, found = setup.workspace.settings, setup.found
@@ -53,6 +68,22 @@ def initialise(workspace: Workspace, file: UPath) -> Initialised:
         break_even=Economics.assumed(settings.campaign).break_even,
         excluded=excluded,
         sensitive=tuple(name for name in found.sensitive if name not in excluded),
+    )
+
+
+def _from_tables(setup: Setup) -> InitialisedTables:
+    """Also copies them in, so that `churn run` needs no file."""
+    assert setup.tables
+    workspace = setup.workspace
+    with locked(workspace, "an init"):
+        state = take_in(workspace, setup.tables)
+    return InitialisedTables(
+        config=str(workspace.config),
+        tables=workspace.settings.tables,
+        outcome=workspace.settings.outcome,
+        definition=state.sentence or "",
+        months=tuple(state.coverage.months),
+        notes=(*setup.tables.notes, *state.coverage.notes),
     )
 
 

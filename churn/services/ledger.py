@@ -80,6 +80,7 @@ def _result(
         [content_of(each, schema) for m, each in timeline.extracts.items() if month <= m <= end],
         timeline.cancellations and timeline.cancellations.months[end],
         [path.name for each, path in timeline.sent.items() if each < end],
+        *([timeline.bridged[end].digest] if end in timeline.bridged else []),
     )
     if (result := load_if_there(path, MonthResult)) and result.cause == cause:
         return result

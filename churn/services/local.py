@@ -2,7 +2,8 @@
 
 from upath import UPath
 
-from churn.months import Month
+from churn.months import Month, MonthRange
+from churn.services.catalogs import catalog_to_build
 from churn.services.planning import plan_month
 from churn.services.reporting import report_month
 from churn.services.request import campaign_for, month_to_build
@@ -10,7 +11,6 @@ from churn.services.scoring import score_month
 from churn.services.setup import set_up
 from churn.services.training import check_plausible, choose_model, train_challenger
 from churn.services.validation import Validator
-from churn.store.catalog import Catalog
 from churn.store.lock import locked
 from churn.store.published import summaries
 from churn.store.publishing import publish
@@ -22,8 +22,9 @@ def run_locally(
     opened: Workspace, file: UPath | None = None, month: Month | None = None, accept: bool = False
 ) -> Summary | Skipped:
     setup = set_up(opened, [file] if file else [])
-    workspace, catalog = setup.workspace, Catalog(setup.workspace, setup.schema, given=file)
-    with locked(workspace, "a run"):
+    with locked(setup.workspace, "a run"):
+        catalog = catalog_to_build(setup, file, MonthRange.of(month), accept)
+        workspace, file = catalog.workspace, catalog.given
         validator, month = Validator(setup, catalog), month_to_build(catalog, month, file)
         valid = validator.month(month, file, accept, training=True)
         challenger = train_challenger(catalog, valid.timeline)

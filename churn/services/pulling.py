@@ -6,11 +6,12 @@ from datetime import UTC, datetime
 from upath import UPath
 
 from churn.data.outcomes.sources import source_of
-from churn.files import copy, move
+from churn.files import copy, move, remove
 from churn.months import Month, MonthRange, last_month, month_in, ordinal, shift
 from churn.store.catalog import data_files
 from churn.store.digests import content_digest
 from churn.store.intake import intake_of
+from churn.store.tables import next_pull, tables_state
 from churn.store.workspace import Workspace
 
 
@@ -55,6 +56,25 @@ def months_to_pull(workspace: Workspace, wanted: MonthRange, force: bool = False
         return not (workspace.settings.columns.month and intake.passed)
 
     return [month for month in months if month not in sent_in and needed(month)]
+
+
+def tables_to_pull(workspace: Workspace, month: Month | None, force: bool = False) -> list[str]:
+    """The raw tables with a query, unless they are known to cover that month, or last month."""
+    queries, examined = workspace.settings.table_queries, tables_state(workspace)
+    month = month or last_month(workspace.settings.schedule.timezone)
+    covered = examined and month <= max(examined.coverage.months, default="")
+    there = {each.table for each in examined.exports} if examined else set()
+    return [name for name in queries if force or not covered or name not in there]
+
+
+def keep_table(workspace: Workspace, name: str, file: UPath) -> None:
+    """Adds an export. It replaces a pull that no run has taken in, such as a refused one."""
+    target, examined = next_pull(workspace, name), tables_state(workspace)
+    last = [each.digest for each in examined.exports if each.table == name] if examined else []
+    if last[-1:] == [content_digest(workspace, file)]:
+        remove(target)
+    else:
+        copy(file, target)
 
 
 def awaiting_labels(workspace: Workspace, months: Sequence[Month]) -> list[Month]:

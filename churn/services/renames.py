@@ -21,15 +21,15 @@ def find_renames(
 
     if not known:
         return {}, ()
-    schema = catalog.schema
+    schema = catalog.file_schema
     renames: dict[str, str] = {}
     try:
-        profile = catalog.extract(month, file).profile
+        profile = catalog.file_extract(month, file).profile
     except Refusal as refusal:
         if not any(each.check == "id_missing" for each in refusal.findings):
             raise
         renames.update(renamed_id(Source(file, schema.reading), known[-1], schema))
-        profile = catalog.extract(month, file, renames).profile
+        profile = catalog.file_extract(month, file, renames).profile
 
     filled = {name for name, each in known[-1].profile.columns.items() if each.filled}
     gone = [name for name in profile.missing if name in filled]

@@ -47,7 +47,12 @@ def score_month(catalog: Catalog, valid: ValidMonth, choice: ModelChoice) -> Sco
         },
         linked=window.linked,
         conversions=dict(window.conversions),
-        data=DataCard(file=file.name, digest=catalog.digest(file), notes=valid.notes),
+        data=DataCard(
+            file=file.name,
+            digest=catalog.digest(file),
+            notes=valid.notes,
+            definition=catalog.definition,
+        ),
         fingerprint=fingerprint(valid.timeline, settings)
         | champion_fingerprint(choice, champions_in(workspace), withdrawn(workspace)),
         warnings=(*filter(None, [choice.promotion_warning]), *valid.warnings),

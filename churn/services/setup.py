@@ -8,10 +8,11 @@ from upath import UPath
 
 from churn.data.outcomes.sources import source_of
 from churn.data.reading.schema import Schema, schema_of
-from churn.errors import Refusal, UsageError
+from churn.errors import NoExtract, Refusal, UsageError
 from churn.files import load_if_there, save, write_text
 from churn.months import Month, month_in, ordinal
 from churn.record import Record
+from churn.services.table_setup import RawTables, derives_extracts, examine
 from churn.settings import Columns, Outcome, Settings
 from churn.spelling import name_key
 from churn.store.catalog import data_files
@@ -19,10 +20,6 @@ from churn.store.config import config_text, overridden
 from churn.store.workspace import Workspace
 
 _FOUND = {"id", "account", "label", "churned", "month", "kinds"}
-
-
-class NoExtract(UsageError):
-    """Nothing to find the columns in."""
 
 
 class Found(Record):
@@ -36,6 +33,10 @@ class Found(Record):
     sensitive: tuple[str, ...]
 
 
+_NOTHING = Found(columns=Columns(), reasons={}, rows=0, labelled=0, leavers=0, sensitive=())
+"""The columns of derived extracts follow from the tables' settings."""
+
+
 @dataclass(frozen=True)
 class Setup:
     workspace: Workspace
@@ -43,6 +44,7 @@ class Setup:
     found: Found
     fresh: bool
     """Whether they were found just now, and are not yet stored."""
+    tables: RawTables | None = None
 
     @property
     def schema(self) -> Schema:
@@ -57,6 +59,8 @@ class Setup:
 
     def store(self) -> None:
         workspace, path = self.workspace, self.workspace.found_columns
+        if self.tables:
+            self.tables.store_findings(workspace)
         if not workspace.config.exists():
             self.write_config()
         elif overridden(workspace.overrides, "columns") & _FOUND:
@@ -67,6 +71,17 @@ class Setup:
 
 def set_up(workspace: Workspace, files: Sequence[UPath] = ()) -> Setup:
     """Completes the settings from `files`, oldest first, or from `incoming/`. Writes nothing."""
+    if derives_extracts(workspace, files):
+        workspace, tables = examine(workspace, files, derives=True)
+        return Setup(workspace, _NOTHING, fresh=False, tables=tables)
+    setup = _set_up_extracts(workspace, files)
+    if not (workspace.settings.tables or data_files(workspace.tables)):
+        return setup
+    workspace, tables = examine(setup.workspace, (), derives=False)
+    return replace(setup, workspace=workspace, tables=tables)
+
+
+def _set_up_extracts(workspace: Workspace, files: Sequence[UPath]) -> Setup:
     settings = workspace.settings
     found = load_if_there(workspace.found_columns, Found)
     fresh = found is None or _names_another_label(settings.columns, found.columns)

@@ -38,7 +38,7 @@ def month_states(
                 MonthState(month=month, state="refused", reason=why, due=due, sealed=bool(gone))
             )
         elif summary and gone:
-            reason = _sealed(gone)
+            reason = _sealed(workspace, gone)
             if summary.model.month in withdrawn(workspace):
                 reason += " The model that scored it has been rolled back."
             states.append(MonthState(month=month, state="published", reason=reason, sealed=True))
@@ -61,7 +61,9 @@ def month_states(
 _NEW = "It has not been built."
 
 
-def _sealed(gone: list[Month]) -> str:
+def _sealed(workspace: Workspace, gone: list[Month]) -> str:
+    if source_of(workspace.settings.outcome).derived:
+        return f"It is sealed, as tables/ no longer covers {', '.join(gone)}."
     return f"It is sealed, as incoming/ no longer has the extract of {', '.join(gone)}."
 
 
@@ -71,8 +73,9 @@ def require_unsealed(catalog: Catalog, month: Month) -> None:
     present = [*catalog.files, *([month] if catalog.given else [])]
     if summary and (gone := missing_extracts(summary, present)):
         raise UsageError(
-            f"{month} is not built again. {_sealed(gone)} Put that back or, to build the month "
-            f"from the extracts that remain, delete reports/{month}/summary.json."
+            f"{month} is not built again. {_sealed(catalog.workspace, gone)} Put that back or, "
+            "to build the month from the extracts that remain, delete "
+            f"reports/{month}/summary.json."
         )
 
 

@@ -1,20 +1,14 @@
 """What `churn status` shows: each month's state, the champion, and promise against result."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-from upath import UPath
-
 from churn.campaign.records import Accuracy, Effect
-from churn.errors import UsageError
+from churn.errors import NoExtract, UsageError
 from churn.months import Month, shift
 from churn.record import Interval, Record
+from churn.services.catalogs import reading
 from churn.services.history import checked_extracts, timeline_of
 from churn.services.ledger import Ledger, ledger
 from churn.services.optouts import late_opt_outs
 from churn.services.promotion import champions
-from churn.services.setup import NoExtract, set_up
 from churn.services.staleness import MonthState
 from churn.services.states import month_states
 from churn.store.catalog import Catalog, data_files
@@ -90,7 +84,7 @@ def _ledger(catalog: Catalog) -> Ledger:
 
 
 def current(workspace: Workspace) -> Status:
-    if workspace.identity() is None and not data_files(workspace.incoming):
+    if workspace.identity() is None and not has_inputs(workspace):
         if not workspace.config.exists():
             raise UsageError(
                 f"{workspace.folder} is no workspace. Start one with `churn run FILE`."
@@ -112,11 +106,5 @@ def current(workspace: Workspace) -> Status:
         )
 
 
-@contextmanager
-def reading(workspace: Workspace) -> Iterator[Catalog]:
-    """Looking at a folder does not make it a workspace."""
-    setup = set_up(workspace)
-    with tempfile.TemporaryDirectory() as folder:
-        yield Catalog(
-            setup.workspace, setup.schema, cache=None if workspace.identity() else UPath(folder)
-        )
+def has_inputs(workspace: Workspace) -> bool:
+    return bool(data_files(workspace.incoming) or data_files(workspace.tables))

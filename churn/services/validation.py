@@ -15,6 +15,7 @@ from churn.files import write_text
 from churn.months import Month
 from churn.report.validation import validation_page
 from churn.services import admission
+from churn.services.acceptance import accept_faults
 from churn.services.admission import Checked, Submission
 from churn.services.history import Review, accepted_extracts, review
 from churn.services.setup import Setup
@@ -58,6 +59,8 @@ class Validator:
 
     def month(self, month: Month, file: UPath | None, accept: bool, training: bool) -> ValidMonth:
         """Admits the month's extract, which is `file` if one is given, or refuses it."""
+        if accept:  # First, as the months before it may be waiting for the same.
+            accept_faults(self.catalog, month)
         history = self.history(month)
         submission = Submission(self.catalog, month, accepted_extracts(history), file, accept)
         checked = self._check(submission)
@@ -72,7 +75,7 @@ class Validator:
             if seen.refusal and not refuses_only_the_model(seen.refusal)
         ]
         warnings += gaps(timeline.within(self.workspace.settings.training))
-        notes = (*checked.notes, *notes_on_outcomes(timeline))
+        notes = (*checked.notes, *notes_on_outcomes(timeline), *self.catalog.notes)
         return ValidMonth(timeline, submission.earlier, notes, tuple(warnings))
 
     def check_suite(self, extract: Extract) -> Sequence[Finding]:

@@ -1,7 +1,7 @@
 """Which file is each month's extract. A file is parsed once, and found again by its digest."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -9,6 +9,7 @@ from itertools import islice
 from upath import UPath
 
 from churn.buckets import ParallelMap, on_threads
+from churn.data.outcomes.timeline import Bridged
 from churn.data.reading.extract import Extract, stored
 from churn.data.reading.schema import Schema
 from churn.errors import Finding, Refusal, UsageError
@@ -29,6 +30,11 @@ def data_files(folder: UPath) -> list[UPath]:
     return [path for path in children(folder) if is_data_file(path)]
 
 
+def suffix_of(path: UPath) -> str:
+    packed = path.suffix.lower() in (".gz", ".zip")
+    return "" if path.is_dir() else "".join(path.suffixes[-2 if packed else -1 :])
+
+
 @dataclass
 class Catalog:
     workspace: Workspace
@@ -38,6 +44,10 @@ class Catalog:
     """Where parsed extracts go, if not into the workspace."""
     given: UPath | None = None
     """A file that is yet to be copied in. If it holds many months, it stands for them all."""
+    definition: str | None = None
+    """With raw tables, what it means to have left, in a sentence."""
+    notes: tuple[str, ...] = ()
+    """About the raw tables, for the report."""
     _digests: dict[str, str] = field(default_factory=dict)
     _unreadable: dict[tuple[str, str], Refusal] = field(default_factory=dict)
 
@@ -47,6 +57,24 @@ class Catalog:
         months = self.months_of(self.given) if self.given and self.schema.month else []
         given = {month: [self.given] for month in months if self.given}
         return dict(sorted((self._in_incoming() | given).items()))
+
+    @property
+    def file_schema(self) -> Schema:
+        """That of the files, which lack any columns that are joined to them."""
+        return self.schema
+
+    @property
+    def contract_schema(self) -> Schema:
+        """The columns that the contract watches. Raw tables are checked as tables."""
+        return self.file_schema
+
+    def faults(self, month: Month) -> tuple[Finding, ...]:
+        """What is wrong with that month in the raw tables."""
+        return ()
+
+    def bridged(self, months: Collection[Month]) -> dict[Month, Bridged]:
+        """Who was between two subscriptions, as far as the extracts of those months show."""
+        return {}
 
     def _in_incoming(self) -> dict[Month, list[UPath]]:
         gone = [(e.month, e.file, e.digest) for e in log.entries(self.workspace, log.Superseded)]
@@ -88,7 +116,7 @@ class Catalog:
         self.renames = {**self.renames, **names}
 
     def schema_with(self, renames: Mapping[str, str]) -> Schema:
-        return self.schema.model_copy(update={"renamed": {**renames, **self.schema.renamed}})
+        return self.file_schema.model_copy(update={"renamed": {**renames, **self.schema.renamed}})
 
     def parse(self, path: UPath, proposed: Mapping[str, str] = {}) -> dict[str, Extract]:
         """With the accepted renames, and any that are `proposed`."""
@@ -137,7 +165,13 @@ class Catalog:
     def extract(
         self, month: Month, path: UPath | None = None, proposed: Mapping[str, str] = {}
     ) -> Extract:
-        """That month's rows of `path`, or of the month's file in `incoming/`."""
+        """That month's rows of `path`, or of the month's own file, with every column."""
+        return self.file_extract(month, path, proposed)
+
+    def file_extract(
+        self, month: Month, path: UPath | None = None, proposed: Mapping[str, str] = {}
+    ) -> Extract:
+        """Likewise, with the file's columns alone."""
         path = path or self.file(month)
         extracts = self.parse(path, proposed)
         if self.schema.month and month not in extracts:
@@ -166,12 +200,12 @@ class Catalog:
         del self.files
 
     def _free_name(self, path: UPath, month: Month) -> UPath:
-        packed = path.suffix.lower() in (".gz", ".zip")
-        suffix = "" if path.is_dir() else "".join(path.suffixes[-2 if packed else -1 :])
         taken = {each.name.split(".")[0] for each in children(self.workspace.incoming)}
         taken |= {each.file.split(".")[0] for each in log.entries(self.workspace, log.Superseded)}
         names = [month, *(f"{month}_v{number + 2}" for number in range(len(taken)))]
-        return self.workspace.incoming / (next(n for n in names if n not in taken) + suffix)
+        return self.workspace.incoming / (
+            next(n for n in names if n not in taken) + suffix_of(path)
+        )
 
 
 def _affected(extracts: Mapping[str, Extract], renames: Mapping[str, str]) -> bool:

@@ -1,12 +1,14 @@
 """What has been decided about each month's extract."""
 
+from pydantic import Field
+
 from churn.data.contract.records import Changes
 from churn.data.reading.extract import Extract, stored
 from churn.data.reading.schema import Schema
 from churn.files import load_if_there, save
 from churn.months import Month
 from churn.record import Record
-from churn.store.layout import MONTH_RECORD, named
+from churn.store.layout import JOINED, MONTH_RECORD, named
 from churn.store.workspace import Workspace
 
 
@@ -15,14 +17,21 @@ class Parsed(Record):
 
     folder: str
     part: str
+    joined: str = Field("", exclude_if=lambda name: not name)
+    """The folder inside it that has the columns from raw tables too."""
 
     @classmethod
     def of(cls, workspace: Workspace, month: Month, extract: Extract, schema: Schema) -> "Parsed":
         inside = extract.folder.path.removeprefix((workspace.state / "extracts").path)
-        return cls(folder=inside.strip("/").split("/")[0], part=month if schema.month else "")
+        folder, _, rest = inside.strip("/").partition("/")
+        if JOINED in rest.split("/"):
+            return cls(folder=folder, part="", joined=rest)
+        return cls(folder=folder, part=month if schema.month else "")
 
     def open(self, workspace: Workspace) -> Extract | None:
-        return (stored(workspace.state / "extracts" / self.folder) or {}).get(self.part)
+        return (stored(workspace.state / "extracts" / self.folder / self.joined) or {}).get(
+            self.part
+        )
 
 
 class Acceptance(Record):

@@ -12,6 +12,8 @@ MONTH_RECORD = MONTH + r"\.json"
 BUILD = MONTH + r"-[0-9a-f]{8}"
 DIGEST = r"[0-9a-f]{20}"
 LOG_ENTRY = r"\d{6}\.[A-Za-z]+\.json"
+JOINED = "joined"
+"""In a parsed extract's folder, holds its copies that have columns from raw tables."""
 
 
 def named(folder: UPath, pattern: str) -> list[UPath]:

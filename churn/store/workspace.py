@@ -21,7 +21,7 @@ from churn.store.object_storage import open_store
 from churn.store.optouts import opt_out_files
 
 _CONFIG = "churn.toml"
-_INPUTS = ("expectations", "cancellations", "incoming")
+_INPUTS = ("expectations", "cancellations", "incoming", "tables")
 _COMPARED_BYTES = 2**24
 """A larger file is compared with the store's by its size, as every command compares them."""
 
@@ -111,6 +111,20 @@ class Workspace:
     @property
     def incoming(self) -> UPath:
         return self.root / "incoming"
+
+    @property
+    def tables(self) -> UPath:
+        """The exports of raw tables."""
+        return self.root / "tables"
+
+    @property
+    def derived(self) -> UPath:
+        """The extracts that are derived from them."""
+        return self.root / "extracts"
+
+    @property
+    def typed_tables(self) -> UPath:
+        return self.state / "tables"
 
     @property
     def state(self) -> UPath:

@@ -1,4 +1,4 @@
-"""A month's rows of a query, as a Parquet file."""
+"""A query's rows, of one month or of a whole raw table, as a Parquet file."""
 
 import re
 import tempfile
@@ -22,12 +22,12 @@ _GROUP_BYTES = 2**26
 _EXACT_AS_FLOAT = 2**53
 
 
-def count_rows(connection: sa.Connection, query: str, month: Month) -> int:
+def count_rows(connection: sa.Connection, query: str, month: Month | None) -> int:
     counting = sa.text(f"select count(*) from (\n{_tidied(query)}\n) counted")
     return int(connection.execute(counting, {"month": month}).scalar_one())
 
 
-def write_rows(connection: sa.Connection, query: str, month: Month, file: Path) -> int:
+def write_rows(connection: sa.Connection, query: str, month: Month | None, file: Path) -> int:
     """Gives the number of rows. With none, there is no file.
 
     A column's type is known only after its last batch: it may be blank until then, and SQLite
@@ -37,7 +37,7 @@ def write_rows(connection: sa.Connection, query: str, month: Month, file: Path) 
     result = streaming.execute(sa.text(_tidied(query)), {"month": month})
     names = list(result.keys())
     if twice := sorted({name for name in names if names.count(name) > 1}):
-        raise UsageError(f"source.query gives the column '{twice[0]}' twice. Select it once.")
+        raise UsageError(f"The query gives the column '{twice[0]}' twice. Select it once.")
     types: list[set[pa.DataType]] = [set() for _ in names]
     long: set[int] = set()
     rows = batches = 0

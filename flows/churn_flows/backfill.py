@@ -8,7 +8,7 @@ from pydantic import SecretStr
 from churn.errors import UsageError
 from churn.months import MonthRange, shift
 from churn.services.backfill import carry_out, conclude
-from churn.services.pulling import months_to_pull
+from churn.services.pulling import months_to_pull, tables_to_pull
 from churn.services.status import Status
 from churn.store.catalog import data_files
 from churn.store.workspace import Workspace
@@ -17,7 +17,7 @@ from churn_tasks.month import clean_up
 from churn_tasks.notifying import notify, notify_crash, notifying_failure, open_or_notify
 from churn_tasks.opening import MonthText, locked_workspace
 from churn_tasks.validating import validate_history
-from churn_tasks.warehouse import pull_months
+from churn_tasks.warehouse import pull_months, pull_tables
 
 
 @flow(name="churn-backfill", persist_result=False, on_crashed=[notify_crash])
@@ -38,6 +38,7 @@ def backfill(
     opened = open_or_notify(workspace, overrides)
     with notifying_failure(opened):
         wanted = MonthRange.parse(start, end)
+        pull_tables(opened, tables_to_pull(opened, wanted.last, force))
         absent = pull_months(opened, months_to_pull(opened, wanted, force))
         warnings = [f"source.query has no rows for {', '.join(absent)}."] if absent else []
         if absent and not data_files(opened.incoming):
@@ -48,7 +49,7 @@ def backfill(
 
 
 def _build_range(opened: Workspace, wanted: MonthRange, force: bool, warnings: list[str]) -> Status:
-    with locked_workspace(opened, "a backfill") as validator:
+    with locked_workspace(opened, "a backfill", wanted=wanted) as validator:
         catalog = validator.catalog
         months = wanted.among(catalog.files)
         done = carry_out(catalog, months, force, partial(build_month, validator))

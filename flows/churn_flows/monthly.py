@@ -4,7 +4,7 @@ from prefect import flow
 from pydantic import SecretStr
 from upath import UPath
 
-from churn.months import parse_month
+from churn.months import MonthRange, parse_month
 from churn.services.champions import required_champion
 from churn.services.request import campaign_for, month_to_build
 from churn.services.states import require_unsealed
@@ -29,7 +29,7 @@ def monthly(
 
     Args:
         month: YYYY-MM. If left out, the run waits for the month before its scheduled time.
-        file: An extract to take in, in place of the one in `incoming/`.
+        file: An extract to take in, in place of the one in `incoming/`; or raw tables.
         accept: Takes in a change that was refused.
     """
     return _one_month(open_or_notify(workspace, overrides), month, file, accept, training=True)
@@ -61,7 +61,8 @@ def _one_month(
         if not source:
             month = fetch_extract(opened, month or due, accept)
         purpose = "a run" if training else "a scoring run"
-        with locked_workspace(opened, purpose, source, month) as validator:
+        with locked_workspace(opened, purpose, source, MonthRange.of(month), accept) as validator:
+            source = validator.catalog.given  # Raw tables have been taken in by now.
             workspace, month = validator.workspace, month_to_build(validator.catalog, month, source)
             require_unsealed(validator.catalog, month)
             if not training:
@@ -79,5 +80,5 @@ def plan(
     """Redoes an unsent month's list and report from its stored scores."""
     opened = open_workspace(workspace, overrides)
     month = summary_of(opened, month and parse_month(month)).month
-    with locked_workspace(opened, "a new plan") as validator:
+    with locked_workspace(opened, "a new plan", wanted=MonthRange.of(month)) as validator:
         return plan_again(validator, month)

@@ -1,23 +1,24 @@
 """Getting a month's extract into `incoming/`: waiting for it, and pulling it."""
 
 import logging
-import tempfile
 import time
+from collections.abc import Sequence
 
 from prefect.context import FlowRunContext
-from upath import UPath
 
 from churn.errors import ChurnError, UsageError
 from churn.months import Month, MonthRange, last_month
 from churn.record import digest_of
-from churn.services.pulling import months_to_pull, pulled_file
-from churn.services.setup import set_up
-from churn.store.catalog import Catalog, data_files
+from churn.services.catalogs import has_arrived, tables_cover
+from churn.services.pulling import months_to_pull, pulled_file, tables_to_pull
+from churn.services.table_setup import derives_extracts
+from churn.store.catalog import data_files
 from churn.store.digests import stamp
+from churn.store.tables import next_pull
 from churn.store.workspace import Workspace
 from churn_tasks.failures import transient
 from churn_tasks.step import step
-from churn_tasks.warehouse import pull_months, rows_waiting
+from churn_tasks.warehouse import pull_months, pull_tables, rows_in_tables, rows_waiting
 
 logger = logging.getLogger("churn")
 
@@ -40,6 +41,9 @@ def scheduled_month(workspace: Workspace) -> Month | None:
 
 def fetch_extract(workspace: Workspace, month: Month | None, accept: bool) -> Month | None:
     """With a warehouse, pulls that month, by default last month, if it has no good extract."""
+    tables = tables_to_pull(workspace, month)
+    # What is accepted must be what was seen to be refused.
+    pull_tables(workspace, [n for n in tables if not (accept and next_pull(workspace, n).exists())])
     if not workspace.settings.source.query:
         return month
     month = month or last_month(workspace.settings.schedule.timezone)
@@ -58,16 +62,22 @@ def await_extract(workspace: Workspace, month: Month) -> None:
     """Returns once the extract is there and has stopped changing. It holds no lock."""
     schedule = workspace.settings.schedule
     querying = _to_be_pulled(workspace, month)
-    if not (querying or workspace.config.exists() or workspace.root.exists()):
+    tables = tables_to_pull(workspace, month)
+    if not (querying or tables or workspace.config.exists() or workspace.root.exists()):
         raise UsageError(
             f"There is no workspace at {workspace.root} on this machine. Give the worker that "
             "folder, or deploy with --set storage.url=s3://BUCKET/PREFIX."
         )
-    place = "the warehouse" if querying else str(workspace.incoming)
+    derived = derives_extracts(workspace, ())
+    what, folder = ("end", workspace.tables) if derived else ("extract", workspace.incoming)
+    place = "the warehouse" if querying or tables else str(folder)
     logger.info("Waiting up to %g hours for %s in %s.", schedule.wait_hours, month, place)
     seen, lacking = _sighting(workspace, month, querying), None
     started = changed = time.monotonic()
     deadline = started + schedule.wait_hours * 3600 + schedule.settle_seconds
+    if tables:
+        _pull_until_covered(workspace, month, tables, deadline)
+        seen, changed = _sighting(workspace, month, querying), time.monotonic()
     while True:
         if querying:  # Warehouses charge by the query, so an empty one is asked ever less often.
             backed_off = 0 if seen else min((time.monotonic() - started) / 10, _BETWEEN_QUERIES)
@@ -79,15 +89,37 @@ def await_extract(workspace: Workspace, month: Month) -> None:
         if now != seen:
             seen, changed = now, time.monotonic()
         elif now and now != lacking and asked - changed >= schedule.settle_seconds:
-            if querying or _holds(workspace, month):
+            if (tables_cover if querying else has_arrived)(workspace, month):
                 return
             lacking = now
         if asked > deadline:
             state = "is still changing" if now and now != lacking else "has not arrived"
             raise NotArrived(
-                f"The extract of {month} {state} in {place} after {schedule.wait_hours:g} hours. "
+                f"The {what} of {month} {state} in {place} after {schedule.wait_hours:g} hours. "
                 f"Once it is complete, retry this run, or use `churn run --month {month}`."
             )
+
+
+def _pull_until_covered(
+    workspace: Workspace, month: Month, tables: Sequence[str], deadline: float
+) -> None:
+    """A live table never stops changing, so it is pulled whenever its count has changed."""
+    started, pulled = time.monotonic(), None
+    while True:
+        try:
+            if (counts := rows_in_tables(workspace, tables)) != pulled:
+                pull_tables(workspace, tables)
+                pulled = counts
+                if all(counts) and tables_cover(workspace, month, tables):
+                    return
+        except Exception as error:
+            if not transient(error):
+                raise
+            logger.warning("Still waiting: %s", error)
+        if time.monotonic() > deadline:
+            return
+        backed_off = min((time.monotonic() - started) / 10, _BETWEEN_QUERIES)
+        time.sleep(max(workspace.settings.schedule.settle_seconds, backed_off))
 
 
 def _to_be_pulled(workspace: Workspace, month: Month) -> bool:
@@ -97,7 +129,7 @@ def _to_be_pulled(workspace: Workspace, month: Month) -> bool:
 def _sighting(workspace: Workspace, month: Month, querying: bool) -> str | None:
     """Changes whenever the data does. A correction of an earlier month is waited for as well."""
     try:
-        extracts = data_files(workspace.incoming)
+        extracts = [*data_files(workspace.incoming), *data_files(workspace.tables)]
         count = rows_waiting(workspace, month) if querying else len(extracts)
         stamps = [stamp(path) for path in (*extracts, *data_files(workspace.cancellations))]
     except Exception as error:
@@ -107,9 +139,3 @@ def _sighting(workspace: Workspace, month: Month, querying: bool) -> str | None:
         logger.warning("Still waiting: %s", error)
         return None
     return digest_of(count, stamps) if count else None
-
-
-def _holds(workspace: Workspace, month: Month) -> bool:
-    setup = set_up(workspace)
-    with tempfile.TemporaryDirectory() as folder:
-        return month in Catalog(setup.workspace, setup.schema, cache=UPath(folder)).files

@@ -18,10 +18,10 @@ from churn.compare.records import Comparison
 from churn.economics import Economics
 from churn.errors import NothingToLearn, UsageError
 from churn.files import remove, save, write_text
+from churn.services.catalogs import catalog_to_read
 from churn.services.comparing import outcomes_in
 from churn.services.request import month_of_file
 from churn.services.setup import Setup
-from churn.store.catalog import Catalog
 from churn.store.workspace import Workspace
 from churn_tasks.step import step
 from churn_tasks.tracking.client import client_of, experiment_of
@@ -34,10 +34,10 @@ _ABOUT = "One run for each `churn compare`, with a run inside it for each method
 @step
 def read_cases(setup: Setup, file: UPath) -> Contest:
     with tempfile.TemporaryDirectory() as folder:
-        catalog = Catalog(setup.workspace, setup.schema, cache=UPath(folder), given=file)
+        catalog = catalog_to_read(setup, UPath(folder), file, keep_parsed=False)
         timeline, warnings = outcomes_in(catalog, file, month_of_file(file, catalog.workspace))
         try:
-            return Contest(file.name, cases_of(timeline, setup.workspace.settings), warnings)
+            return Contest(file.name, cases_of(timeline, catalog.workspace.settings), warnings)
         except NothingToLearn as nothing:
             raise UsageError(" ".join([*warnings, str(nothing)])) from None
 

@@ -7,16 +7,18 @@ from typing import Annotated
 from pydantic import Field, SecretStr
 from upath import UPath
 
+from churn.buckets import ParallelMap
 from churn.errors import Refusal
-from churn.months import Month
+from churn.months import MonthRange, last_month
+from churn.services.catalogs import catalog_to_build
 from churn.services.request import month_of_file, require_first_snapshot
-from churn.services.setup import set_up
+from churn.services.setup import Setup, set_up
 from churn.services.validation import Validator
 from churn.store.catalog import Catalog
 from churn.store.lock import locked
 from churn.store.workspace import Workspace
 from churn_tasks.cluster import parallel_map
-from churn_tasks.step import explaining_outages
+from churn_tasks.step import explaining_outages, step
 from churn_tasks.validating import SuiteValidator, report_refusal
 
 MonthText = Annotated[str, Field(pattern=r"^(19|20)[0-9]{2}-(0[1-9]|1[0-2])$")]
@@ -28,12 +30,24 @@ def open_workspace(folder: str | None, overrides: Sequence[SecretStr] | None) ->
     return Workspace.open(folder, [each.get_secret_value() for each in overrides or ()])
 
 
+@step
+def derive_extracts(
+    setup: Setup, file: UPath | None, wanted: MonthRange | None, accept: bool, pmap: ParallelMap
+) -> Catalog:
+    return catalog_to_build(setup, file, wanted, accept, pmap)
+
+
 @contextmanager
 def locked_workspace(
-    workspace: Workspace, purpose: str, file: UPath | None = None, month: Month | None = None
+    workspace: Workspace,
+    purpose: str,
+    file: UPath | None = None,
+    wanted: MonthRange | None = None,
+    accept: bool = False,
 ) -> Iterator[Validator]:
     """Holds the lock and the cluster. A first file that cannot be used creates nothing."""
     files, used = [file] if file else [], workspace.config.exists()
+    month = wanted.last if wanted else None
     try:
         setup = set_up(workspace, files)
     except Refusal as refusal:
@@ -46,4 +60,12 @@ def locked_workspace(
     with explaining_outages(), locked(workspace, purpose), parallel_map(workspace, file) as pmap:
         if setup.fresh and workspace.found_columns.exists():  # Another run came first.
             setup = set_up(Workspace.open(workspace.folder, workspace.overrides), files)
-        yield SuiteValidator(setup, Catalog(setup.workspace, setup.schema, pmap, given=file))
+        try:
+            catalog = (derive_extracts if setup.tables else catalog_to_build)(
+                setup, file, wanted, accept, pmap
+            )
+        except Refusal as refusal:
+            month = month or last_month(workspace.settings.schedule.timezone)
+            report_refusal(workspace, month, refusal)
+            raise
+        yield SuiteValidator(setup, catalog)

@@ -47,7 +47,7 @@ class SuiteValidator(Validator):
         return (
             stored.read_text("utf-8")
             if stored.exists()
-            else learn_suite(extract, self.catalog.schema)
+            else learn_suite(extract, self.catalog.contract_schema)
         )
 
 

@@ -11,7 +11,7 @@ from upath import UPath
 
 from churn.files import about_to_change
 from churn.months import Month
-from churn.services.pulling import awaiting_labels, keep
+from churn.services.pulling import awaiting_labels, keep, keep_table
 from churn.services.reporting import MonthReport
 from churn.store.lock import locked
 from churn.store.published import SCORES
@@ -46,6 +46,30 @@ def pull_extract(workspace: Workspace, month: Month) -> int:
             keep(workspace, month, UPath(file))
             logger.info("Pulled %s rows for %s", f"{rows:,}", month)
     return rows
+
+
+def pull_tables(workspace: Workspace, names: Sequence[str]) -> None:
+    if names:
+        with locked(workspace, "a pull from the warehouse"):
+            for name in names:
+                pull_table(workspace, name)
+
+
+@step
+def pull_table(workspace: Workspace, name: str) -> None:
+    """With no rows, `tables/` stays as it was."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "table.parquet")
+        with _database(workspace, "source") as connection:
+            rows = write_rows(connection, workspace.settings.table_queries[name], None, file)
+        if rows:
+            keep_table(workspace, name, UPath(file))
+        logger.info("Pulled %s rows of %s", f"{rows:,}", name)
+
+
+def rows_in_tables(workspace: Workspace, names: Sequence[str]) -> list[int]:
+    with _database(workspace, "source") as connection:
+        return [count_rows(connection, workspace.settings.table_queries[n], None) for n in names]
 
 
 def rows_waiting(workspace: Workspace, month: Month) -> int:

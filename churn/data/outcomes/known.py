@@ -15,7 +15,7 @@ def training_months(timeline: Timeline, training: Training) -> list[Month]:
     if timeline.snapshot:
         return [timeline.month]
     horizon = timeline.outcome.horizon
-    then = shift(timeline.month, -horizon)
+    then = shift(timeline.month, -timeline.outcome.known_after)
     first = shift(then, 1 - training.window_months)
     if months := [
         month for month in timeline.extracts if month >= first and knows(timeline, month)
@@ -71,7 +71,7 @@ def training_refusal(timeline: Timeline, alone: bool) -> Refusal | None:
 def gaps(timeline: Timeline) -> list[str]:
     """Warnings of what should have been known at the month's end, and was not."""
     month, found = timeline.month, []
-    due = shift(month, -timeline.outcome.horizon)
+    due = shift(month, -timeline.outcome.known_after)
     if not timeline.snapshot and min(timeline.extracts) <= due and not knows(timeline, due):
         found.append(f"The outcomes of {due} were due but are not known, so the model is older.")
     if source_of(timeline.outcome).reads_cancellations and not (

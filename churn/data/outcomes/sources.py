@@ -11,6 +11,7 @@ from churn.buckets import Bucket
 from churn.data.outcomes.timeline import MONTH, Timeline
 from churn.data.reading.schema import LEFT
 from churn.hashing import KEY, Keys, bucket_of, locate
+from churn.ids import id_keys
 from churn.months import Month, ordinal, shift
 from churn.parquet import load_table
 from churn.settings import Outcome
@@ -34,6 +35,8 @@ class OutcomeSource(ABC):
     leavers_drop_out = False
     """Whether a customer who is missing from an extract has left."""
     reads_cancellations = False
+    derived = False
+    """Whether the extracts are derived from raw tables."""
 
     @abstractmethod
     def knows(self, timeline: Timeline, month: Month, ahead: list[Month]) -> bool:
@@ -96,6 +99,30 @@ class Absence(OutcomeSource):
         return (_positions(table, later) < 0).astype(np.int8)
 
 
+class Inactivity(Absence):
+    """A derived extract holds those with an event in the last `horizon` months."""
+
+    needs = "tables that show who was a customer in {then} or earlier"
+    derived = True
+
+
+class Subscriptions(Absence):
+    """A derived extract holds those with a subscription running, which omits those in a gap."""
+
+    needs = Inactivity.needs
+    derived = True
+
+    def knows(self, timeline: Timeline, month: Month, ahead: list[Month]) -> bool:
+        gaps_known = not timeline.outcome.grace_days or ahead[-1] in timeline.bridged
+        return gaps_known and super().knows(timeline, month, ahead)
+
+    def outcomes(self, timeline: Timeline, table: pa.Table, ahead: list[Month]) -> Outcomes:
+        left = super().outcomes(timeline, table, ahead)
+        if bridged := timeline.bridged.get(ahead[-1]):
+            left[np.isin(table[KEY], id_keys(load_table(bridged.file).column(0)))] = STAYER
+        return left
+
+
 class Cancelled(OutcomeSource):
     needs = "an extract from {then} or earlier, and cancellations for the months after it"
     reads_cancellations = True
@@ -124,6 +151,8 @@ _SOURCES = {
     "future_flag": FutureFlag(),
     "absence": Absence(),
     "cancellations": Cancelled(),
+    "inactivity": Inactivity(),
+    "subscriptions": Subscriptions(),
 }
 
 

@@ -30,6 +30,14 @@ class Cancellations:
 
 
 @dataclass(frozen=True)
+class Bridged:
+    """The customers who were between two subscriptions at a month's end, and so had not left."""
+
+    file: UPath
+    digest: str
+
+
+@dataclass(frozen=True)
 class SuspectOutcomes:
     """A month's future flags, cancellations or absences that failed a check."""
 
@@ -57,6 +65,8 @@ class Timeline:
     sent: Mapping[Month, UPath] = field(default_factory=dict)
     """The record of each earlier list that went out."""
     suspect: tuple[SuspectOutcomes, ...] = ()
+    bridged: Mapping[Month, Bridged] = field(default_factory=dict)
+    """With days of grace. A month's is known at the end of the next."""
 
     @property
     def extract(self) -> Extract:
@@ -72,12 +82,12 @@ class Timeline:
 
     def within(self, training: Training) -> "Timeline":
         """Without what is too old for this month's model to read."""
-        reach = self.outcome.horizon + training.window_months - 1 + training.history_months
-        first = shift(self.month, -reach)
+        first = oldest_read(self.month, self.outcome, training)
         return replace(
             self,
             extracts={month: each for month, each in self.extracts.items() if month >= first},
             conversions={month: each for month, each in self.conversions.items() if month > first},
+            bridged={month: each for month, each in self.bridged.items() if month > first},
         )
 
     def same_ids(self, month: Month) -> list[Month]:
@@ -88,6 +98,11 @@ class Timeline:
         """A label that is filled in for leavers alone would read as everyone leaving."""
         labels = self.extracts[month].profile.labels if month in self.extracts else {}
         return bool(labels.keys() - self.schema.churned)
+
+
+def oldest_read(month: Month, outcome: Outcome, training: Training) -> Month:
+    """The oldest extract that the month's model reads."""
+    return shift(month, 1 - outcome.known_after - training.window_months - training.history_months)
 
 
 def same_ids(month: Month, months: Collection[Month], linked: Collection[Month]) -> list[Month]:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from datetime import date
 from functools import partial
 
@@ -16,6 +15,7 @@ from churn.data.reading.cells import hashes_of
 from churn.data.tables.activity import Activity
 from churn.data.tables.days import date_of, end_of, month_at, months_between, number_of
 from churn.data.tables.loading import Loaded
+from churn.data.tables.records import VERSION, Coverage
 from churn.data.tables.settings import Definition
 from churn.data.tables.stored import Rows, Slice, aliases, buckets_for, sample_of
 from churn.errors import Finding, Refusal
@@ -24,8 +24,6 @@ from churn.hashing import Keys, locate, mix
 from churn.months import Month, month_of, shift
 from churn.record import Record, digest_of
 
-_VERSION = 1
-"""Raise it when the derived columns change, so that every month is derived again."""
 _FEWEST_MATCHED = 0.2
 
 
@@ -36,42 +34,6 @@ class Tally(Record):
     ends: dict[int, int]
     checksums: dict[int, int]
     """Of all that became known on the day."""
-
-
-@dataclass(frozen=True)
-class Coverage:
-    months: list[Month]
-    """Those that can be derived, oldest first."""
-    digests: Mapping[Month, str]
-    """Of the settings and of all that is dated up to the month's end."""
-    faults: Mapping[Month, tuple[Finding, ...]]
-    """Holes, in the months whose customers they would hide. They may be real, and accepted."""
-    stops: Mapping[str, tuple[date, Month]]
-    """Each dated table's last day, and the last month that it covers."""
-    notes: tuple[str, ...]
-
-    def findings(self, month: Month) -> tuple[Finding, ...]:
-        """Why that month is to be refused, if it is."""
-        if month in self.digests:
-            return self.faults.get(month, ())
-        return tuple(
-            Finding(
-                check="table_cut_short",
-                expected=f"rows of {name} up to the end of {month}",
-                found=f"none after {day}",
-                remedy="Export it again. If there really were none, set "
-                f"tables.{name}.complete_through to the day of the export.",
-            )
-            for name, (day, last) in self.stops.items()
-            if last < month
-        ) or (
-            Finding(
-                check="before_the_tables",
-                expected="a month for which the tables show every customer",
-                found=f"{month}, which is too early",
-                remedy=f"Start from {self.months[0]}." if self.months else "Export more history.",
-            ),
-        )
 
 
 def coverage_of(
@@ -89,7 +51,7 @@ def coverage_of(
         )
         for name, rows in dated.items()
     }
-    firsts = {n: rows.table.first_month or activities[n].first_month for n, rows in dated.items()}
+    firsts = {name: _first_month(rows, activities[name]) for name, rows in dated.items()}
     reach = definition.horizon if definition and definition.source == "inactivity" else 1
     first = shift(firsts[definition.table], reach - 1) if definition else min(firsts.values())
     months = months_between(first, last := min(month for _, month in stops.values()))
@@ -102,7 +64,7 @@ def coverage_of(
                 month, min(shift(month, reach - 1 if rows is main else 0), last)
             ):
                 faults[each] = (*faults.get(each, ()), finding)
-    settings = _VERSION, definition, {name: _what_derives(rows) for name, rows in loaded.items()}
+    settings = VERSION, definition, {name: _what_derives(rows) for name, rows in loaded.items()}
     sums = {name: _sums_through(tally, months) for name, tally in tallies.items()}
     digests = {
         m: digest_of(settings, {n: s[i] for n, s in sums.items()}) for i, m in enumerate(months)
@@ -123,7 +85,13 @@ def coverage_of(
             for n, rows in loaded.items()
             if rows is not main
         ]
-    return Coverage(months, digests, faults, stops, tuple(notes))
+    return Coverage(months=months, digests=digests, faults=faults, stops=stops, notes=tuple(notes))
+
+
+def _first_month(rows: Rows, activity: Activity) -> Month:
+    """The stated one, unless the table has since been replaced by one that starts later."""
+    stated = rows.table.first_month
+    return stated if stated and stated >= month_at(activity.days[0]) else activity.first_month
 
 
 def _what_derives(rows: Rows) -> object:

@@ -15,10 +15,10 @@ from churn.data.tables import subscriptions
 from churn.data.tables.days import end_of
 from churn.data.tables.events import Events, Named
 from churn.data.tables.loading import Loaded
+from churn.data.tables.records import CUSTOMER, REVENUE, bridged_file, extract_file
 from churn.data.tables.settings import Definition, Table
 from churn.data.tables.sql import query
 from churn.data.tables.stored import Slice, aliases, buckets_for, range_of
-from churn.data.tables.subscriptions import REVENUE
 from churn.files import remove, replacing
 from churn.hashing import Keys, locate
 from churn.ids import id_keys
@@ -27,20 +27,7 @@ from churn.parquet import open_binary
 from churn.settings import Kind
 from churn.spelling import name_key
 
-CUSTOMER = "customer_id"
 _DECIMALS = 4
-
-
-def extract_file(folder: UPath, month: Month) -> UPath:
-    return folder / f"{month}.parquet"
-
-
-def bridged_file(folder: UPath, month: Month) -> UPath:
-    """The customers who were between two subscriptions at that month's end, and so had not left.
-
-    It is written with the next month's extract, and only where there are days of grace.
-    """
-    return folder / "between_subscriptions" / f"{month}.parquet"
 
 
 def derive(
@@ -73,6 +60,11 @@ def derived_kinds(loaded: Loaded, definition: Definition) -> dict[str, Kind]:
     return {name: "none" if name in carried else kind for name, kind in kinds.items()}
 
 
+def event_kinds(loaded: Loaded, horizon: int) -> dict[str, Kind]:
+    """The kind of each of the `event_columns`."""
+    return kinds_of(event_columns(loaded, "2000-01", pa.array([], pa.string()), horizon))
+
+
 def kinds_of(columns: pa.Table) -> dict[str, Kind]:
     return {f.name: "number" if f.type == pa.float64() else "category" for f in columns.schema}
 
@@ -88,7 +80,8 @@ def event_columns(
     shares = np.split(
         keys[order], np.searchsorted(range_of(keys[order]), [b.start for b in buckets[1:]])
     )
-    parts = pmap(partial(_event_columns, events, month, horizon), zip(buckets, shares, strict=True))
+    jobs = [job for job in zip(buckets, shares, strict=True) if len(job[1])]
+    parts = pmap(partial(_event_columns, events, month, horizon), jobs or [(range(0), keys)])
     return pa.concat_tables(parts).take(np.argsort(order))
 
 

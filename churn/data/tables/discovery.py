@@ -15,31 +15,18 @@ from churn.data.tables.coverage import activity_of, last_covered, tally_of
 from churn.data.tables.days import date_of, end_of, month_at
 from churn.data.tables.layout import completed, lay_out
 from churn.data.tables.loading import Export, load
+from churn.data.tables.records import Proposal
 from churn.data.tables.sample import Field, Sample
 from churn.data.tables.settings import Definition, Table, Tables
 from churn.data.tables.stored import DAY, END, WHO, Rows, sample_of
 from churn.data.tables.verdicts import verdicts
 from churn.errors import UsageError
 from churn.months import Month, ordinal, shift
-from churn.record import Record
 from churn.settings import Reading
 
 _SAMPLE = 300_000
 _RETIRED = 3
 """A table that ends more months than this before the customers' is taken to be out of use."""
-
-
-class Proposal(Record):
-    tables: dict[str, Table]
-    definition: Definition | None
-    """None for events that are joined to ordinary extracts."""
-    sentence: str
-    notes: tuple[str, ...]
-
-    @property
-    def window_months(self) -> int:
-        """For `training`: a test on later months needs some that are a horizon older."""
-        return max(12, self.definition.horizon + 6 if self.definition else 0)
 
 
 def discover(

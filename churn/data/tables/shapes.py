@@ -12,7 +12,7 @@ from churn.data.reading.roles import meanings
 from churn.data.tables import roles, words
 from churn.data.tables.days import ordinals
 from churn.data.tables.sample import Field, Sample, combinations
-from churn.data.tables.settings import Table
+from churn.data.tables.settings import Table, Tables
 from churn.errors import Refusal, UsageError
 from churn.files import children
 from churn.months import month_in
@@ -27,6 +27,21 @@ def table_name(path: UPath) -> str:
     stem = re.sub(DATA_SUFFIXES, "", re.sub(DATA_SUFFIXES, "", path.name)).lower()
     stem = re.sub(r"(?<![^\W\d_])(v|part)?\d+|\d{4,}", "", stem)
     return "_".join(re.findall(r"[^\W_]+", stem)) or "events"
+
+
+def table_of(path: UPath, known: Tables, reading: Reading) -> str | None:
+    """The known table that a later export is of: by its name, or else by its columns."""
+    if named := [name for name in known if name_key(name) == name_key(table_name(path))]:
+        return named[0]
+    header = set(map(name_key, Sample(path, reading).names))
+
+    def fits(table: Table) -> bool:
+        own = {table.id, table.key, table.dated_by, table.end, *table.columns}
+        needed = {name_key(name) for name in own if name and table.trusts(name)}
+        return table.examined and bool(needed) and needed <= header
+
+    fitting = [name for name, table in known.items() if fits(table)]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def files_of(path: UPath, reading: Reading) -> dict[str, list[UPath]]:

@@ -4,13 +4,13 @@ import numpy as np
 import pyarrow as pa
 
 from churn.data.tables.days import DAYS_A_MONTH, end_of
+from churn.data.tables.records import REVENUE
 from churn.data.tables.settings import Table
 from churn.data.tables.sql import SCALE, exact_sum, query
 from churn.data.tables.stored import aliases
 from churn.hashing import Keys
 from churn.months import Month
 
-REVENUE = "monthly revenue"
 _NEVER = 10**7
 
 

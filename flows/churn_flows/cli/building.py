@@ -11,7 +11,10 @@ if TYPE_CHECKING:
     from churn.summary import Skipped, Summary
 
 File = Annotated[
-    Path | None, typer.Argument(metavar="[FILE]", help="An extract, or a folder of its parts.")
+    Path | None,
+    typer.Argument(
+        metavar="[FILE]", help="An extract or a raw table, or a folder of parts or of tables."
+    ),
 ]
 MonthOption = Annotated[str | None, typer.Option(metavar="YYYY-MM", help="The extract's month.")]
 Accept = Annotated[bool, typer.Option("--accept", help="Take in a change that was refused.")]
@@ -19,15 +22,15 @@ Accept = Annotated[bool, typer.Option("--accept", help="Take in a change that wa
 
 @command
 def init(options: Options, file: Annotated[Path, typer.Argument(metavar="FILE")]) -> Shown:
-    """Write a commented churn.toml from what an extract holds."""
+    """Write a commented churn.toml from what an extract, or raw tables, hold."""
     from upath import UPath
 
-    from churn.services.init import initialise
-    from churn_flows.cli.texts import init_text
+    from churn.services.init import Initialised, initialise
+    from churn_flows.cli.texts import init_text, tables_text
 
     workspace = options.open()
     found = initialise(workspace, UPath(existing(file) or ""))
-    return found, init_text(found)
+    return found, init_text(found) if isinstance(found, Initialised) else tables_text(found)
 
 
 @command

@@ -36,15 +36,30 @@ def simulate(
     seed: Annotated[int, typer.Option(min=0)] = 0,
     extra_columns: Annotated[int, typer.Option(min=0, max=900)] = 0,
     file_format: Annotated[Literal["csv", "parquet"], typer.Option("--format")] = "csv",
+    tables: Annotated[
+        bool, typer.Option("--tables", help="Raw tables in CSV, not extracts.")
+    ] = False,
 ) -> Shown:
-    """Write monthly extracts of a simulated company. It follows the [outcome] settings."""
+    """Write a simulated company's monthly extracts, as [outcome] says, or its raw tables."""
     from pydantic import create_model
 
+    from churn.data.outcomes.sources import source_of
     from churn.errors import UsageError
     from churn.months import parse_month, shift
     from churn.simulation.company import Company, write_months
 
     outcome, start = options.open().settings.outcome, parse_month(start)
+    simulated = create_model("Simulated", files=list[Path])
+    if tables or source_of(outcome).derived:
+        from churn.simulation.tables import write_tables
+
+        if file_format != "csv":
+            raise UsageError("Raw tables are written as CSV. Leave out --format.")
+        if folder.exists() and any(folder.iterdir()):
+            raise UsageError(f"{folder} is not empty. Choose another folder.")
+        company = Company(customers, start, seed, "absence", extra_columns=extra_columns)
+        written = write_tables(company, months, folder)
+        return simulated(files=[*written.values()]), f"Wrote {', '.join(written)} in {folder}."
     names = [f"{shift(start, step)}.{file_format}" for step in range(months)]
     folders = [folder, *[folder.parent / "cancellations"] * (outcome.source == "cancellations")]
     if taken := [each / name for each in folders for name in names if (each / name).exists()]:
@@ -53,8 +68,7 @@ def simulate(
         customers, start, seed, outcome.source, outcome.horizon, extra_columns=extra_columns
     )
     files = write_months(company, months, folder, file_format)
-    written = create_model("Simulated", files=list[Path])(files=files)
-    return written, f"Wrote {names[0]} to {names[-1]} in {folder}."
+    return simulated(files=files), f"Wrote {names[0]} to {names[-1]} in {folder}."
 
 
 @command

@@ -12,7 +12,7 @@ from churn.summary import Skipped, Summary
 
 if TYPE_CHECKING:
     from churn.services.explain import Explanation
-    from churn.services.init import Initialised
+    from churn.services.init import Initialised, InitialisedTables
     from churn.services.status import MonthStatus, Status
     from churn.store.workspace import Workspace
 
@@ -49,6 +49,28 @@ def demo_text(workspace: Workspace, status: Status) -> str:
     truth = f"The simulated offer's true save rate is {COMPANY.save_rate:.0%}."
     shown = status_text(status.model_copy(update={"warnings": (truth,)}))
     return "\n".join(["", shown, month_text(workspace, summary_of(workspace, None))])
+
+
+def tables_text(look: InitialisedTables) -> str:
+    lines = [f"Wrote {look.config}, and copied the tables to tables/."]
+    for name, table in look.tables.items():
+        roles = table.model_dump(
+            include={"id", "parent", "key", "time", "start", "end", "amount", "quantity"}
+        )
+        if table.kind != "none":
+            found = ", ".join(f"{role} '{column}'" for role, column in roles.items() if column)
+            lines.append(f"  {name}: {table.kind}, with {found}")
+            lines += [
+                f"    Left out  {c}: {why}"
+                for c, why in table.filled_later.items()
+                if not table.trusts(c)
+            ]
+    covered = (
+        f"The tables cover {look.months[0]} to {look.months[-1]}. Next: `churn run`."
+        if look.months
+        else "The tables cover no month in full."
+    )
+    return "\n".join([*lines, "", look.definition, *look.notes, covered])
 
 
 def init_text(look: Initialised) -> str:

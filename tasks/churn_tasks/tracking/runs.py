@@ -12,6 +12,7 @@ from mlflow.entities import Dataset, DatasetInput, Metric, Param, Run, RunTag
 from upath import UPath
 
 from churn.campaign.records import LedgerEntry
+from churn.data.outcomes.sources import source_of
 from churn.files import copy
 from churn.months import Month, ordinal
 from churn.report.words import description
@@ -93,7 +94,8 @@ def log_month(workspace: Workspace, report: "MonthReport") -> None:
         [Param(name, str(value)) for name, value in parameters.items()],
         [RunTag(NOTE, description(summary))],
     )
-    source = json.dumps({"uri": f"incoming/{summary.data.file}"})
+    place = "extracts" if source_of(summary.outcome).derived else "incoming"
+    source = json.dumps({"uri": f"{place}/{summary.data.file}"})
     dataset = Dataset(summary.data.file, summary.data.digest[:32], "local", source)
     client.log_inputs(run_id, [DatasetInput(dataset)])
     with tempfile.TemporaryDirectory() as name:

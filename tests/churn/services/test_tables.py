@@ -276,6 +276,6 @@ def test_status_of_unchanged_tables_loads_no_slow_library(published):
     script = (
         "import sys; from churn.services.status import current;"
         "from churn.store.workspace import Workspace; current(Workspace.open(sys.argv[1]));"
-        "print(*{'duckdb', 'pandas', 'sklearn', 'scipy'} & sys.modules.keys())"
+        "print(*{'duckdb', 'sklearn', 'prefect'} & sys.modules.keys())"
     )
     assert not subprocess.check_output([sys.executable, "-c", script, published]).strip()

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from churn.data.tables import repeat_buying
 from churn.data.tables.days import DAYS_A_MONTH, end_of, ordinals
 from churn.data.tables.running import AsOf, Numbers, Running
 from churn.data.tables.settings import Table
@@ -17,7 +18,10 @@ from churn.months import Month, ordinal
 Named = Iterator[tuple[str, Numbers | pa.Array]]
 
 _HALF_LIVES = {"a month": 30, "3 months": 91, "a year": 365}
-_PRIOR_RETURNS, _PRIOR_DAYS, _PRIOR_STAYS = 0.5, 60, 2.5
+_HALF_YEAR, _YEAR = 182, 365
+_PRIOR_RECENT_DAYS = 90
+_SEASON_WEIGHTS, _PRIOR_SEASONS = (1, 0.7, 0.5), 2
+"""For the same months 1, 2 and 3 years ago, and for the customer's pace over all seasons."""
 _ORIGIN = 20_000
 """A day in 2024. Weights double from here on, and stay finite for 80 years."""
 
@@ -86,12 +90,17 @@ class Events:
         values = {name: self._days[name].to_numpy() for name in summed}
         days, months = log.days.astype(float), ordinals(log.days).astype(float)
         gaps = days - log.before(days)
-        growth = {span: _growth(log.days, span) for span in _HALF_LIVES.values()}
+        growth = {span: _growth(log.days, span) for span in (*_HALF_LIVES.values(), _HALF_YEAR)}
+        new_month, log_gaps = months != log.before(months), repeat_buying.log_gap(gaps)
+        returned = ~log.is_first
         log.add_up(
             values
             | {"days": np.ones(len(days)), "squared gaps": gaps**2}
-            | {"months": (months != log.before(months)).astype(float)}
-            | {f"days {span}": each for span, each in growth.items()}
+            | {"months": new_month.astype(float), f"months {_YEAR}": new_month * growth[_YEAR]}
+            | {f"days {span}": growth[span] for span in _HALF_LIVES.values()}
+            | {f"returns {_HALF_YEAR}": returned * growth[_HALF_YEAR]}
+            | {f"later months {_YEAR}": returned * new_month * growth[_YEAR]}
+            | {f"log gaps^{n} {_YEAR}": returned * growth[_YEAR] * log_gaps**n for n in range(3)}
             | {f"{name} 91": growth[91] * values[name] / SCALE for name in self._measures}
         )
         log.keep(
@@ -140,13 +149,13 @@ class Events:
             yield f"share of {these}", _ratio(log.total(flag), log.total("lines"))
 
     def _rhythm(self, log: AsOf, month: Month) -> Named:
+        """Age is no column. For those who came before the log began, it only tells the date."""
         many, one, today = self._many, self._one, end_of(month)
         recency, age = today - log.latest("day"), today - log.earliest("day")
         gaps = log.total("days") - 1
         usual = _ratio(age - recency, gaps)
         variance = _ratio(log.total("squared gaps"), np.where(gaps > 1, gaps, 0)) - usual**2
         yield f"days since the last {one}", recency
-        yield f"days since the first {one}", age
         yield f"usual days between {many}", usual
         yield f"irregularity of {many}", np.sqrt(variance.clip(min=0)) / usual
         yield f"most days between {many}", log.latest("longest gap")
@@ -157,18 +166,34 @@ class Events:
         yield f"months with {many} in the last 12", log.total("months", 12)
 
     def _pace(self, log: AsOf, month: Month) -> Named:
-        """The terms of Fader, Hardie and Lee's BG/NBD model, with fixed priors for fitted ones."""
+        many, today, horizon = self._many, end_of(month), self._horizon * DAYS_A_MONTH
+        recency, age = today - log.latest("day"), today - log.earliest("day")
         returns = (log.total("days") - 1).clip(min=0)
-        shape, today = returns + _PRIOR_RETURNS, end_of(month)
-        age, active = (
-            _PRIOR_DAYS + day - log.earliest("day") for day in (today, log.latest("day"))
+        pace, surprise, by_pace = repeat_buying.bg_nbd(returns, age, recency, horizon)
+        moments = [_faded(log, f"log gaps^{n}", _YEAR, month) for n in range(3)]
+        by_gaps = repeat_buying.renewal_chance(moments, returns, recency, horizon)
+        months = np.where(np.isnan(age), np.nan, _faded(log, "months", _YEAR, month))
+        spend = np.nan_to_num(_ratio(log.total("amount"), log.total("events"))) / SCALE
+        score = repeat_buying.loyalty_score(
+            by_pace, by_gaps, months, self._season(log, month), spend
         )
-        silence = shape * np.log(age / active)
-        gone = np.where(returns > 0, np.exp(silence.clip(max=50)) / (returns + _PRIOR_STAYS), 0)
-        quiet = (age / (age + self._horizon * DAYS_A_MONTH)) ** shape
-        yield f"monthly pace of {self._many}", shape / age * DAYS_A_MONTH
-        yield f"surprise at the pause in {self._many}", silence
-        yield f"chance of more {self._many} at that pace", (1 - quiet) / (1 + gone)
+        yield f"monthly pace of {many}", pace * DAYS_A_MONTH
+        yield f"recent monthly pace of {many}", _recent_pace(log, "returns", _HALF_YEAR, month)
+        yield f"surprise at the pause in {many}", surprise
+        yield f"chance of more {many} at that pace", by_pace
+        yield f"chance of more {many} at the usual gaps", by_gaps
+        yield f"loyalty score from {many}", score
+
+    def _season(self, log: AsOf, month: Month) -> Numbers:
+        """How busy the horizon's months were in earlier years: 1 is the customer's usual pace."""
+        ahead, usual = min(self._horizon, 12), _recent_pace(log, "later months", _YEAR, month)
+        tenure = ordinal(month) + 1 - log.earliest("month")
+        busy, seen = _PRIOR_SEASONS * ahead * usual, np.full(len(usual), _PRIOR_SEASONS * ahead)
+        for years, weight in enumerate(_SEASON_WEIGHTS, 1):
+            ago = 12 * years - ahead
+            busy = busy + weight * log.total("months", ahead, ago)
+            seen = seen + weight * (tenure - ago).clip(0, ahead)
+        return np.asarray(busy / seen / usual)
 
     def _counts(self, log: AsOf, month: Month) -> Named:
         many, ahead = self._many, min(self._horizon, 12)
@@ -177,8 +202,7 @@ class Events:
         yield f"{many} so far", log.total("events")
         yield f"trend in {many}", _trend(log, "events")
         for words, span in _HALF_LIVES.items():
-            faded = log.total(f"days {span}") / _growth(end_of(month), span)
-            yield f"days with {many}, fading over {words}", faded
+            yield f"days with {many}, fading over {words}", _faded(log, "days", span, month)
         known = log.row(12 - ahead) >= 0
         season = np.where(known, log.total("events", ahead, 12 - ahead), np.nan)
         yield f"{many} in the coming season last year", season
@@ -191,9 +215,20 @@ class Events:
             rows = log.total("events" if alias == "amount" else f"{alias}_filled")
             yield f"average {name}", _ratio(log.total(alias), rows) / SCALE
             yield f"latest {name}", log.latest(alias) / SCALE
-            faded = log.total(f"{alias} 91") / _growth(end_of(month), 91)
-            yield f"{name}, fading over 3 months", faded
+            yield f"{name}, fading over 3 months", _faded(log, alias, 91, month)
             yield f"trend in {name}", _trend(log, alias)
+
+
+def _faded(log: AsOf, name: str, half_life: int, month: Month) -> Numbers:
+    return log.total(f"{name} {half_life}") / _growth(end_of(month), half_life)
+
+
+def _recent_pace(log: AsOf, name: str, half_life: int, month: Month) -> Numbers:
+    """A faded count for each month since the first event, with the months faded alike."""
+    age = end_of(month) - log.earliest("day")
+    days = (1 - np.exp2(-age / half_life)) * half_life / np.log(2)
+    count = _faded(log, name, half_life, month) + repeat_buying.PRIOR_RETURNS
+    return np.asarray(count / (days + _PRIOR_RECENT_DAYS) * DAYS_A_MONTH)
 
 
 def _trend(log: AsOf, name: str) -> Numbers:

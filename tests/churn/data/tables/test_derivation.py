@@ -59,7 +59,6 @@ def test_a_logs_columns_are_what_arithmetic_gives(log):
     expected = {
         "monthly revenue": (10 + 25 + 15 - 15) / 12,
         "days since the last order": 10,
-        "days since the first order": 356,
         "usual days between orders": (326 + 20) / 2,
         "irregularity of orders": 153 / 173,
         "most days between orders": 326,

@@ -146,6 +146,8 @@ class Table(Section):
     """Ids that stand for no customer, as a blank does."""
     refunds: dict[str, Names] = {}
     """A column with its values that mark a refund, as a negative amount does."""
+    failed: dict[str, Names] = {}
+    """A column with its values that mark a failed order, which counts for nothing."""
     still_running: Names = ()
     """What `end` holds for a running subscription, such as `No` or `1900-01-01`."""
     export_day: date | None = None
@@ -157,7 +159,7 @@ class Table(Section):
     complete_through: date | None = None
     """A day up to which the table is complete, even if its rows stop sooner."""
     carry: Names = ()
-    """Columns of customers or subscriptions that are copied into the extracts, and no features."""
+    """Columns that are copied into the extracts, and are no features."""
     keep: Names = ()
     """Columns that are used although they are in `filled_later`."""
     columns: dict[str, Kind] = {}

@@ -65,13 +65,17 @@ def catalog_to_read(
     file: UPath | None = None,
     wanted: MonthRange | None = None,
     keep_parsed: bool = True,
+    recorded: TablesState | None = None,
 ) -> Catalog:
-    """It takes nothing in. Extracts that are out of date are derived into `scratch`."""
+    """It takes nothing in. Extracts that are out of date are derived into `scratch`.
+
+    A `recorded` state stands in for that of today's tables.
+    """
     workspace = setup.workspace
     cache = None if keep_parsed and workspace.identity() else scratch / "parsed"
     if not setup.tables:
         return Catalog(workspace, setup.schema, cache=cache, given=file)
-    tables = _Tables.read(setup, scratch)
+    tables = _Tables.read(setup, scratch, recorded)
     if not tables.state.definition:
         return replace(tables.joined(file), cache=cache)
     months = _months_in_use(workspace, tables.state, wanted)
@@ -81,10 +85,12 @@ def catalog_to_read(
 
 
 @contextmanager
-def reading(workspace: Workspace, wanted: MonthRange | None = None) -> Iterator[Catalog]:
+def reading(
+    workspace: Workspace, wanted: MonthRange | None = None, recorded: TablesState | None = None
+) -> Iterator[Catalog]:
     """Looking at a folder does not make it a workspace."""
     with tempfile.TemporaryDirectory() as folder:
-        yield catalog_to_read(set_up(workspace), UPath(folder), wanted=wanted)
+        yield catalog_to_read(set_up(workspace), UPath(folder), wanted=wanted, recorded=recorded)
 
 
 def has_arrived(workspace: Workspace, month: Month) -> bool:
@@ -95,9 +101,13 @@ def has_arrived(workspace: Workspace, month: Month) -> bool:
         return True
     if not data_files(workspace.incoming):
         return False
-    setup = set_up(workspace)
     with tempfile.TemporaryDirectory() as folder:
-        return month in Catalog(setup.workspace, setup.schema, cache=UPath(folder)).files
+        try:
+            return (
+                month in catalog_to_read(set_up(workspace), UPath(folder), keep_parsed=False).files
+            )
+        except Refusal:
+            return True
 
 
 def tables_cover(workspace: Workspace, month: Month, names: Collection[str] = ()) -> bool:
@@ -154,13 +164,13 @@ class _Tables:
     pmap: ParallelMap = on_threads
 
     @classmethod
-    def read(cls, setup: Setup, scratch: UPath) -> "_Tables":
+    def read(cls, setup: Setup, scratch: UPath, recorded: TablesState | None = None) -> "_Tables":
         workspace, tables = setup.workspace, setup.tables
         assert tables
         cache = workspace.typed_tables if workspace.identity() else scratch / "typed"
         cache = UPath(tables.typed.name) if tables.typed else cache
         exports = exports_of(workspace, tables.given)
-        return cls(setup, state_of(workspace, tables, exports, cache), exports, cache)
+        return cls(setup, recorded or state_of(workspace, tables, exports, cache), exports, cache)
 
     def record(self, month: Month) -> DerivedRecord:
         """Of the month's files as they are, were they derived from today's tables."""

@@ -1,7 +1,7 @@
 """What `churn status` shows: each month's state, the champion, and promise against result."""
 
 from churn.campaign.records import Accuracy, Effect
-from churn.errors import NoExtract, UsageError
+from churn.errors import NoExtract, Refusal, UsageError
 from churn.months import Month, shift
 from churn.record import Interval, Record
 from churn.services.catalogs import reading
@@ -15,6 +15,7 @@ from churn.store.catalog import Catalog, data_files
 from churn.store.intake import intake_months, intake_of
 from churn.store.log import withdrawn
 from churn.store.published import damaged_summaries, summaries
+from churn.store.tables import tables_state
 from churn.store.workspace import Workspace
 
 
@@ -93,6 +94,13 @@ def current(workspace: Workspace) -> Status:
     try:
         with reading(workspace) as catalog:
             return status_of(catalog)
+    except Refusal as refusal:
+        if not (recorded := tables_state(workspace)):
+            raise
+        with reading(workspace, recorded=recorded) as catalog:
+            status = status_of(catalog)
+        warning = f"The months are shown as of the last export that was taken in. {refusal}"
+        return status.model_copy(update={"warnings": (*status.warnings, warning)})
     except NoExtract:
         refusals = {
             month: intake_of(workspace, month).refused for month in intake_months(workspace)

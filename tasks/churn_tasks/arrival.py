@@ -76,8 +76,10 @@ def await_extract(workspace: Workspace, month: Month) -> None:
     started = changed = time.monotonic()
     deadline = started + schedule.wait_hours * 3600 + schedule.settle_seconds
     if tables:
-        _pull_until_covered(workspace, month, tables, deadline)
-        seen, changed = _sighting(workspace, month, querying), time.monotonic()
+        if not _pull_until_covered(workspace, month, tables, deadline):
+            raise _too_late(workspace, month, f"The end of {month} has not arrived in {place}")
+        if derived and {*tables} == workspace.settings.tables.keys():
+            return
     while True:
         if querying:  # Warehouses charge by the query, so an empty one is asked ever less often.
             backed_off = 0 if seen else min((time.monotonic() - started) / 10, _BETWEEN_QUERIES)
@@ -94,15 +96,19 @@ def await_extract(workspace: Workspace, month: Month) -> None:
             lacking = now
         if asked > deadline:
             state = "is still changing" if now and now != lacking else "has not arrived"
-            raise NotArrived(
-                f"The {what} of {month} {state} in {place} after {schedule.wait_hours:g} hours. "
-                f"Once it is complete, retry this run, or use `churn run --month {month}`."
-            )
+            raise _too_late(workspace, month, f"The {what} of {month} {state} in {place}")
+
+
+def _too_late(workspace: Workspace, month: Month, what: str) -> NotArrived:
+    return NotArrived(
+        f"{what} after {workspace.settings.schedule.wait_hours:g} hours. "
+        f"Once it is complete, retry this run, or use `churn run --month {month}`."
+    )
 
 
 def _pull_until_covered(
     workspace: Workspace, month: Month, tables: Sequence[str], deadline: float
-) -> None:
+) -> bool:
     """A live table never stops changing, so it is pulled whenever its count has changed."""
     started, pulled = time.monotonic(), None
     while True:
@@ -111,13 +117,13 @@ def _pull_until_covered(
                 pull_tables(workspace, tables)
                 pulled = counts
                 if all(counts) and tables_cover(workspace, month, tables):
-                    return
+                    return True
         except Exception as error:
             if not transient(error):
                 raise
             logger.warning("Still waiting: %s", error)
         if time.monotonic() > deadline:
-            return
+            return False
         backed_off = min((time.monotonic() - started) / 10, _BETWEEN_QUERIES)
         time.sleep(max(workspace.settings.schedule.settle_seconds, backed_off))
 

@@ -12,6 +12,7 @@ from churn.months import last_month
 from churn.simulation.company import Company, write_month
 from churn.store.workspace import Workspace
 from churn_flows.cli.shared import loading_flows
+from tests.churn.data.tables.made_up import orders, written
 
 pytestmark = pytest.mark.filterwarnings("ignore:Logger .* without a flow run id")
 
@@ -117,3 +118,29 @@ def test_a_worker_without_the_workspace_says_so_at_once(tmp_path, clock):
 )
 def test_the_month_is_the_one_before_on_the_schedules_clock(moment, zone, month):
     assert last_month(zone, datetime.fromisoformat(moment)) == month
+
+
+def test_the_wait_lasts_until_the_tables_cover_the_month(clock, tmp_path):
+    rows = orders()
+    written(tmp_path / "tables", orders=rows[rows["order_date"] < "2025-02-20"])
+    with pytest.raises(ChurnError, match=r"end of 2025-02 has not arrived in .*tables"):
+        wait(tmp_path, "schedule.wait_hours=1")
+    clock.events[due := clock.now + 5_000] = lambda: written(tmp_path / "tables", orders_v2=rows)
+    wait(tmp_path)
+    assert due < clock.now < due + 120
+
+
+def test_a_live_table_is_pulled_until_it_covers_the_month(clock, tmp_path):
+    rows, file = orders(), tmp_path / "shop.db"
+
+    def load(until):
+        with closing(sqlite3.connect(file)) as connection:
+            part = rows[rows["order_date"] < until]
+            part.to_sql("orders", connection, index=False, if_exists="replace")
+
+    load("2025-02-20")
+    clock.events = {1_000: lambda: load("2025-02-25"), 5_000: lambda: load("2025-03-02")}
+    wait(tmp_path, f"source.url=sqlite:///{file}", "tables.orders.query=select * from orders")
+    (pulled,) = (tmp_path / "tables").iterdir()
+    assert len(pd.read_parquet(pulled)) == (rows["order_date"] < "2025-03-02").sum()
+    assert 5_000 < clock.now < 6_000

@@ -112,6 +112,8 @@ class _Bucket:
             if table.kind == "customers":
                 self._facts[name] = _one_row_each(rows, table)
                 continue
+            if table.kind == "events" and table.carry:
+                self._facts[name] = _last_carried(rows, table)
             rows = _through(rows, last)
             if name == definition.table:
                 keys, firsts = np.unique(rows["who"].to_numpy(), return_index=True)
@@ -142,7 +144,7 @@ class _Bucket:
             if name in self._events:
                 found = self._events[name].columns(keys, month)
                 columns += _blank_before(table, month, found)
-            else:
+            if name in running | self._facts:
                 columns += _facts(_for(keys, (running | self._facts)[name]), table, month)
         return _table(columns)
 
@@ -178,6 +180,14 @@ def _one_row_each(rows: pa.Table, table: Table) -> pa.Table:
     agreed += [f"max({alias}) AS {alias}" for alias in aliases(table, "t")]
     return query(
         f"SELECT {', '.join(['who', *agreed])} FROM facts GROUP BY who ORDER BY who", facts=rows
+    )
+
+
+def _last_carried(rows: pa.Table, table: Table) -> pa.Table:
+    """Each customer's last value that is not blank, of any date: an opt-out must be the newest."""
+    last = [f"arg_max({a}, (day, {a})) AS {a}" for a in aliases(table, "t")]
+    return query(
+        f"SELECT who, {', '.join(last)} FROM events GROUP BY who ORDER BY who", events=rows
     )
 
 

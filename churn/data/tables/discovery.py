@@ -171,4 +171,13 @@ def _with_money(
         table = completed(table, **roles.pricing(fields, table, table.amount))
     if table.kind == "events":
         table = completed(table, categories=roles.categories(fields, table))
+        for column, values in (
+            roles.statuses(fields, words.CANCELLED).items() if name == main else ()
+        ):
+            if not set(values) <= set(table.failed.get(column, ())):
+                notes.append(
+                    f"Rows of {name} whose {column} is '{values[0]}' count, as that may have been "
+                    "written months later. If it is known within days, add it to "
+                    f"tables.{name}.failed.{column}."
+                )
     return table

@@ -130,14 +130,16 @@ def _described(name: str, table: Table, fields: Sequence[Field], alone: bool) ->
         time = time or (roles.event_time(fields, None) if sure else None)
         if time or table.parent:
             found = {"time": time.name if time else None, "refunds": roles.refunds(fields)}
+            # A payment fails at once. A cancellation may come later, so it would leak.
+            if alone or suggests(name, words.ORDERS):
+                table = completed(table, failed=roles.statuses(fields, words.FAILED))
             table = completed(table, kind="events", noun=_noun(name, fields, alone), **found)
     table = completed(table, kind=table.kind or "customers")
     if time and not table.key and (key := roles.own_key(fields, ids, time)):
         table = completed(table, key=key.name)
     taken = {table.id, table.key, table.time, table.start, table.end}
     columns = roles.kinds([each for each in fields if each.name not in taken], table, name)
-    if table.kind != "events":
-        table = completed(table, carry=tuple(filter(is_opt_out_column, columns)))
+    table = completed(table, carry=tuple(filter(is_opt_out_column, columns)))
     carry = tuple(resolve(each, columns, f"tables.{name}.carry") for each in table.carry)
     columns |= dict.fromkeys(carry, "none")
     return table.model_copy(update={"columns": columns, "carry": carry})

@@ -118,7 +118,7 @@ def _exported(
     pmap: ParallelMap,
 ) -> Rows:
     *before, newest = exports
-    parsing = table.model_dump(include={"kind", "guests", "still_running", "export_day"})
+    parsing = table.model_dump(include={"kind", "guests", "failed", "still_running", "export_day"})
     parsing |= {"schema": schema_for(table, reading), "roles": (table.dated_by, table.end)}
 
     def alone() -> Rows:

@@ -232,6 +232,12 @@ def refunds(fields: Sequence[Field]) -> dict[str, tuple[str, ...]]:
     return {name: values for name, values in found.items() if values}
 
 
+def statuses(fields: Sequence[Field], pattern: str) -> dict[str, tuple[str, ...]]:
+    """Each status column's values that match."""
+    found = {each.name: each.matching(pattern) for each in fields if each.named(words.STATE)}
+    return {name: values for name, values in found.items() if values}
+
+
 def amounts(table: Table) -> list[str]:
     """The columns whose names are the most like money's."""
     numbers = [

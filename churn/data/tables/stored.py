@@ -132,7 +132,7 @@ def aliases(table: Table, letters: str = "ncdt") -> dict[str, str]:
     kinds = {"n": table.used("number"), "c": table.used("category"), "d": table.used("date")}
     kinds["t"] = list(table.carry)
     if table.kind == "events":
-        kinds["d"] = kinds["t"] = []
+        kinds["d"] = []
     return {f"{letter}{i}": name for letter in letters for i, name in enumerate(kinds[letter])}
 
 

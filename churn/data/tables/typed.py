@@ -7,6 +7,7 @@ from datetime import date
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from upath import UPath
@@ -20,7 +21,18 @@ from churn.data.reading.schema import Schema, Type
 from churn.data.reading.sources import Source
 from churn.data.tables.days import number_of
 from churn.data.tables.settings import Table
-from churn.data.tables.stored import DAY, END, ID, OWN, WHO, Index, Part, with_column, write_part
+from churn.data.tables.stored import (
+    DAY,
+    END,
+    ID,
+    OWN,
+    WHO,
+    Index,
+    Part,
+    is_among,
+    with_column,
+    write_part,
+)
 from churn.errors import Finding, Refusal
 from churn.hashing import KEY, keys_of
 from churn.ids import plain
@@ -47,7 +59,7 @@ def schema_for(table: Table, reading: Reading) -> Schema:
     """What the reader needs to know of a table."""
     types: dict[str, Type] = {name: kind for name, kind in table.columns.items() if kind != "none"}
     roles: list[tuple[Type, list[str | None]]] = [
-        ("category", [table.interval, *table.refunds]),
+        ("category", [table.interval, *table.refunds, *table.failed]),
         ("number", [table.amount, table.quantity]),
         ("date", [table.dated_by, table.end]),
         ("text", [table.key, *table.carry]),
@@ -144,7 +156,10 @@ def _block(
             as_stored = {"number": pa.float64(), "date": pa.int32()}.get(kind, pa.string())
             columns[name] = rows[name].cast(as_stored)
     nobody = pc.is_in(columns[ID], pa.array([None, *_NO_ID, *table.guests], pa.string()))
-    known = pa.table(columns).filter(pc.invert(nobody))
+    failed = np.zeros(len(rows), bool)
+    for name, values in table.failed.items():
+        failed |= is_among(columns[name], values)
+    known = pa.table(columns).filter(~(np.asarray(nobody) | failed))
     dated = known.filter(known[DAY].is_valid()) if table.dated_by else known
     ends, counts = dated[END].drop_null().value_counts().flatten()
     return _Block(
@@ -153,7 +168,7 @@ def _block(
         raw.column_names,
         [day for day in pc.min_max(dated[DAY]).as_py().values() if day is not None],
         Counter(dict(zip(ends.tolist(), counts.tolist(), strict=True))),
-        len(rows) - len(known),
+        len(rows) - len(known) - int(failed.sum()),
         len(known) - len(dated),
     )
 
@@ -178,7 +193,7 @@ def _missing(blocks: list[_Block], name: str, table: Table, schema: Schema) -> l
             remedy=f"Put it back in the export, or change tables.{name} in churn.toml.",
         )
         for column in (table.id or "", *schema.types)
-        if name_key(column) not in present and table.trusts(column)
+        if name_key(column) not in present and (table.trusts(column) or column in table.failed)
     ]
 
 

@@ -67,6 +67,8 @@ INTERVAL_MONTHS = {
     r"(year|annual)(ly)?|j.hrlich|anual|annuel": 12.0,
 }
 REFUND = r"^(refund|return|credit.?note|chargeback|storno|gutschrift|retoure|devoluci.n|reembolso)$"
+FAILED = r"^(payment.?)?(failed|failure|declined|denied|rejected|fehlgeschlagen|abgelehnt)$"
+CANCELLED = r"^(cancell?ed|void(ed)?|storniert|cancelado|annul.e?)$"
 IS_REFUND = r"^is(refund|return)$"
 
 STATE = r"^(?!marital|civil|employ|home|resid|job).*(status|statut)$|^(estado|situa[cç][aã]o)$"

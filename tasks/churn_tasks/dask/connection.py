@@ -111,7 +111,10 @@ def _problem(
     if view.sizes[0] is None:
         return f"cannot read {workspace.root}. Give it the same AWS_* variables as this command."
     if view.sizes != sizes:
-        return f"cannot see {file}. Put the file in {workspace.incoming}, and run without FILE."
+        return (
+            f"cannot see {file}. Put the file in {workspace.incoming}, or a raw table in "
+            f"{workspace.tables}, and run without FILE."
+        )
     if not view.reaches_prefect:
         return "cannot reach Prefect. Set PREFECT_API_URL, here, to a server that it can reach."
     return None

@@ -64,3 +64,11 @@ def test_scoring_loads_no_framework_and_leaves_no_file(telco, tmp_path):
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_log_of_orders_is_scored_from_a_frame(tmp_path):
+    log = pd.read_parquet(write_orders(tmp_path / "orders.parquet", 1_000, 10, months=10))
+    result = score(log, settings={"outcome.horizon": 2})
+    recent = log.loc[log["date"].astype(str) >= "2023-09", "customer_id"].astype(str)
+    assert set(result.scores["customer_id"]) == set(recent)
+    assert result.summary["evaluation"]["kind"] == "out_of_time"

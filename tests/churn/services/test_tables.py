@@ -213,6 +213,14 @@ def test_an_export_in_cents_is_refused_and_not_taken_in(shop, log, tmp_path, sin
     assert [each.name for each in (shop / "tables").iterdir()] == ["orders.csv"]
 
 
+def test_a_refused_delivery_shows_in_the_status_until_it_is_accepted(shop, log):
+    written(shop / "tables", orders_v2=may(log).assign(amount=5_000.0))
+    assert "orders_v2.csv is refused" in current(Workspace.open(shop)).warnings[-1]
+    assert states(shop)["2024-04"] == "published"
+    assert run(shop, accept=True).month == "2024-05"
+    assert states(shop)["2024-05"] == "published"
+
+
 def test_a_hole_is_refused_and_accepted_once_for_every_month_that_it_hides(shop, log):
     rows = log[log["date"].between("2024-05-01", "2024-05-03") | (log["date"] > "2024-05-29")]
     written(shop / "tables", orders_v2=rows)

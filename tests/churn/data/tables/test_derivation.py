@@ -185,3 +185,24 @@ def test_neither_buckets_nor_workers_nor_other_months_change_an_extract(
     files = derive(again.loaded, raw.definition, ["2025-05", "2025-08"], again.work, elsewhere)
     assert bits(pq.read_table(files["2025-05"].path)) == bits(alone)
     assert again.coverage.digests == raw.coverage.digests
+
+
+def test_a_failed_order_is_no_purchase_but_a_cancelled_one_may_not_have_been_known(tmp_path):
+    rows = orders().assign(status="paid")
+    for number, status in enumerate(["Declined", "cancelled", "paid"]):
+        rows.loc[len(rows)] = [number, status, pd.Timestamp("2025-05-10"), 10.0, status]
+    raw = Raw(written(tmp_path / "in", orders=rows) / "orders.csv", tmp_path / "work")
+    assert {"Declined", "cancelled", "paid"} & {*raw.extract("2025-05").index} == {
+        "cancelled",
+        "paid",
+    }
+    assert "tables.orders.failed.status" in raw.found.notes[0]
+
+
+def test_an_opt_out_in_a_log_is_carried_from_the_customers_last_row_that_has_one(tmp_path):
+    rows = orders().assign(do_not_contact="no")
+    for number, said in enumerate(["no", "yes", None]):
+        rows.loc[len(rows)] = [number, "asked", pd.Timestamp(f"2025-0{4 + number}-10"), 10.0, said]
+    raw = Raw(written(tmp_path / "in", orders=rows) / "orders.csv", tmp_path / "work")
+    extract = raw.extract("2025-04").filter(like="do_not_contact")
+    assert extract.loc["asked"].to_dict() == {"do_not_contact": "yes"}

@@ -124,10 +124,14 @@ def _described(name: str, table: Table, fields: Sequence[Field], alone: bool) ->
         )
     elif table.kind != "customers":
         sure = alone or table.kind == "events" or bool(table.parent)
-        time = (
-            roles.field_of(fields, table.time, "") if table.time else roles.event_time(fields, ids)
+        setting = f"tables.{name}.time"
+        times = [roles.field_of(fields, table.time, setting)] if table.time else []
+        times = (
+            times
+            or roles.event_times(fields, ids)
+            or (roles.event_times(fields, None) if sure else [])
         )
-        time = time or (roles.event_time(fields, None) if sure else None)
+        time = roles.choose(times, [], f"The time of {name}", setting)
         if time or table.parent:
             found = {"time": time.name if time else None, "refunds": roles.refunds(fields)}
             # A payment fails at once. A cancellation may come later, so it would leak.

@@ -149,7 +149,14 @@ def unnamed_end(fields: Sequence[Field]) -> Field | None:
 
 
 def event_time(fields: Sequence[Field], ids: Field | None) -> Field | None:
-    """Of the dates that differ between an id's rows, the finest, best named and earliest."""
+    return next(iter(event_times(fields, ids)), None)
+
+
+def event_times(fields: Sequence[Field], ids: Field | None) -> list[Field]:
+    """Of the dates that differ between an id's rows, the finest, best named and earliest.
+
+    There are several if they are as fine and as well named, and none usually comes first.
+    """
     dates = [each for each in fields if each.dated and np.isfinite(each.days).mean() > 0.5]
     dates = [each for each in dates if ids is None or varies(each, ids)]
     most = max((len(np.unique(each.days)) for each in dates), default=0)
@@ -159,7 +166,9 @@ def event_time(fields: Sequence[Field], ids: Field | None) -> Field | None:
         later = each.named(f"{words.NO_BOUND}|ship|deliver|due|clos")
         return coarse, later, not each.named(words.TIME), float(np.nanmean(each.days))
 
-    return min(dates, key=rank, default=None)
+    dates.sort(key=rank)
+    alike = [each for each in dates if rank(each)[:3] == rank(dates[0])[:3]]
+    return alike[:1] + [each for each in alike if np.mean(each.days < alike[0].days) > 0.1]
 
 
 def running_marks(start: Field, end: Field) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import churn as api
+from churn.simulation.tables import write_orders
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +69,7 @@ def test_scoring_loads_no_framework_and_leaves_no_file(telco, tmp_path):
 
 def test_a_log_of_orders_is_scored_from_a_frame(tmp_path):
     log = pd.read_parquet(write_orders(tmp_path / "orders.parquet", 1_000, 10, months=10))
-    result = score(log, settings={"outcome.horizon": 2})
+    result = api.score(log, settings={"outcome.horizon": 2})
     recent = log.loc[log["date"].astype(str) >= "2023-09", "customer_id"].astype(str)
     assert set(result.scores["customer_id"]) == set(recent)
     assert result.summary["evaluation"]["kind"] == "out_of_time"

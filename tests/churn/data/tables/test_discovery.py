@@ -213,3 +213,10 @@ def test_purchases_with_a_warranty_are_no_subscriptions(tmp_path):
     rows = orders()
     raw = raw_of(tmp_path, rows.assign(warranty_end=rows["order_date"] + pd.Timedelta(days=365)))
     assert (raw.definition.source, raw.main.time) == ("inactivity", "order_date")
+
+
+def test_two_dates_that_could_each_be_the_time_are_asked_about(tmp_path):
+    rows = orders().rename(columns={"order_date": "date_a"})
+    rows["date_b"] = rows["date_a"].sample(frac=1, random_state=0).to_numpy()
+    with pytest.raises(UsageError, match=r"--set tables\.orders\.time=NAME"):
+        Raw(written(tmp_path / "in", orders=rows) / "orders.csv", tmp_path / "work")

@@ -205,6 +205,14 @@ class _Tables:
         settings, kinds = self.setup.workspace.settings, self.state.kinds
         stated = {*settings.columns.model_fields_set, *settings.campaign.model_fields_set}
         found: dict[str, object] = {"id": CUSTOMER, "kinds": kinds | settings.columns.kinds}
+        # Opt-outs and sent lists may name the id as the tables do.
+        ids = {t.id: CUSTOMER for t in settings.tables.values() if t.id and not t.parent}
+        found["renamed"] = {name: to for name, to in ids.items() if name_key(name) != name_key(to)}
+        if name_key(settings.columns.account or "") == name_key(CUSTOMER):
+            raise UsageError(
+                f"columns.account cannot be '{CUSTOMER}', which is the id's name in derived "
+                "extracts. Make that column the tables' id, or export it under another name."
+            )
         if REVENUE in kinds and not stated & {"monthly_revenue", "customer_value"}:
             found["monthly_revenue"] = REVENUE
         setup = self._with_columns(found)

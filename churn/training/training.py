@@ -54,7 +54,7 @@ def train(
 ) -> tuple[Model, TrainingCard, Holdout]:
     """`champion` is only measured on the same rows, for comparison."""
     rows = gather(timeline, settings, pmap)
-    earlier = rows.aged(timeline.outcome.horizon)
+    earlier = rows.aged(timeline.outcome.known_after)
     if enough_to_learn(earlier.examples.left) and enough_to_learn(rows.newest.left):
         validation = _out_of_time(rows, earlier, pmap, progress)
     else:

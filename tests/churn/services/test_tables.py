@@ -263,6 +263,20 @@ def test_the_list_follows_the_newest_opt_outs_in_a_table(published, log, tmp_pat
     assert not set(first["customer_id"]) & set(second["customer_id"])
 
 
+def test_an_opt_out_under_the_tables_own_id_bars_the_whole_account(tmp_path):
+    rows = subscriptions(3_000).rename(columns={"customer_id": "ref"})
+    rows["family"] = "F" + (rows.index // 3).astype(str)
+    written(tmp_path / "tables", subscriptions=rows)
+    asked = rows.loc[rows["end_date"].isna(), ["price", "ref"]].iloc[:200:5]
+    written(tmp_path, do_not_contact=asked)
+    month = run(tmp_path, settings=[*QUICK, "columns.id=ref", "columns.account=family"]).month
+    found = scores(tmp_path, month)
+    family = rows.set_index("ref")["family"]
+    barred = family[found.index].isin(family[asked["ref"]])
+    assert barred.sum() > len(asked)
+    assert ((found["action"] == "suppressed") == barred).all()
+
+
 def test_events_add_columns_to_ordinary_extracts(tmp_path):
     simulated = Company(3_000, source="absence")
     write_months(simulated, 5, tmp_path / "incoming", "parquet")

@@ -7,13 +7,16 @@ import pyarrow.compute as pc
 from churn.arrays import Mask
 from churn.hashing import Keys, keys_of
 
+MIXED_CASE = r"\p{Ll}.*\p{Lu}|\p{Lu}.*\p{Ll}"
+
 
 def plain(ids: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """The ids without the `.0` that whole numbers gain in a column of floats."""
     ids = ids.cast(pa.string())
-    if not any(pc.any(pc.ends_with(ids, end)).as_py() for end in (".0", ",0", ".00", ",00")):
+    if not any(pc.any(pc.match_substring(ids, mark)).as_py() for mark in (".0", ",0")):
         return ids  # Far quicker than the pattern.
-    return pc.replace_substring_regex(ids, r"^(-?\d+)[.,]00?$", r"\1")
+    # `12.000` is left alone, as it may be twelve thousand.
+    return pc.replace_substring_regex(ids, r"^(?:(-?\d+)[.,]00?|(\d{4,})[.,]0+)$", r"\1\2")
 
 
 def id_keys(ids: pa.Array | pa.ChunkedArray) -> Keys:
@@ -37,6 +40,15 @@ def loose_keys(ids: pa.Array | pa.ChunkedArray) -> Keys:
 def digit_keys(ids: pa.Array | pa.ChunkedArray) -> Keys:
     """The same for `C-00123` and `123`, which may or may not be one customer."""
     return keys_of(loose(pc.replace_substring_regex(plain(ids), r"\D+", "")))
+
+
+def truncated_keys(ids: pa.Array | pa.ChunkedArray) -> Keys:
+    """The same for a long number and for what Excel leaves of it: 15 digits, and then zeros."""
+    return keys_of(pc.replace_substring_regex(loose(ids), r"^(\d{15})\d+$", r"\1"))
+
+
+def may_be_truncated(ids: pa.Array | pa.ChunkedArray) -> Mask:
+    return np.asarray(pc.match_substring_regex(plain(ids), r"^[1-9]\d{14}0+$").fill_null(False))
 
 
 def is_number(ids: pa.Array | pa.ChunkedArray) -> Mask:

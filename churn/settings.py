@@ -234,8 +234,8 @@ class Campaign(Section):
     """The share of the list that is held out, to measure the offer."""
     cooldown_months: int = Field(3, ge=0)
     """The months after a contact in which there is no other."""
-    allow_unknown_opt_outs: bool = False
-    """Goes on although a file of opt-outs matches nobody, as when the export leaves them out."""
+    check_opt_outs: bool = True
+    """Stops where opt-outs seem to miss their customers, or to have been lost."""
 
 
 class Schedule(Section):

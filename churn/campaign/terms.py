@@ -8,12 +8,12 @@ from upath import UPath
 
 from churn.buckets import ParallelMap
 from churn.campaign.effect import blend
-from churn.campaign.optouts import opted_out
+from churn.campaign.optouts import linked_months, opted_out
 from churn.campaign.records import Effect, OptOutCount, Terms
 from churn.data.outcomes.timeline import Timeline
 from churn.data.reading.accounts import PERSON
 from churn.data.reading.matching import CustomerIndex
-from churn.errors import Finding, Refusal
+from churn.errors import Finding, Refusal, UsageError
 from churn.hashing import Keys
 from churn.months import ordinal
 from churn.parquet import load_table
@@ -61,26 +61,32 @@ def suppressed_people(
     timeline: Timeline, campaign: Campaign, opt_outs: Sequence[UPath], pmap: ParallelMap
 ) -> tuple[dict[str, Keys], tuple[OptOutCount, ...]]:
     """The sorted keys of the people who may not be listed, by reason; and what opt-outs matched."""
-    customers = CustomerIndex(timeline.extract, timeline.schema.account, pmap)
-    asked, counts = opted_out(opt_outs, customers, timeline.schema, campaign.allow_unknown_opt_outs)
-    return {
-        "do_not_contact": asked,
-        "cooldown": _in_cooldown(timeline, campaign, customers),
-    }, counts
+    months = linked_months(timeline, pmap)
+    asked, counts = opted_out(opt_outs, months, timeline.schema, campaign.check_opt_outs)
+    cooldown = _in_cooldown(timeline, campaign, months[0])
+    return {"do_not_contact": asked, "cooldown": cooldown}, counts
 
 
 def _in_cooldown(timeline: Timeline, campaign: Campaign, customers: CustomerIndex) -> Keys:
     """The people on a recent list, under whatever spelling or subscription they now have."""
     rest = max(campaign.cooldown_months, timeline.outcome.horizon - 1)
-    recent = [
-        load_table(record)
+    recent = {
+        month: load_table(record)
         for month, record in timeline.sent.items()
         if ordinal(timeline.month) - ordinal(month) <= rest
-    ]
-    ids = pa.chunked_array([c for each in recent for c in each["customer_id"].chunks], pa.string())
-    people = [
-        customers.match(ids).preferring_exact().pairs[PERSON],
-        customers.by_digits(ids).pairs[PERSON],
-    ]
-    people += [each[PERSON] for each in recent if PERSON in each.column_names]
+    }
+    chunks = [chunk for each in recent.values() for chunk in each["customer_id"].chunks]
+    ids = pa.chunked_array(chunks, pa.string())
+    found = [customers.match(ids).preferring_exact()]
+    if not recent.keys() <= set(timeline.same_ids(timeline.month)):
+        found += [customers.by_digits(ids), customers.by_first_digits(ids)]
+        matched = np.count_nonzero(sum(each.counts for each in found))
+        if campaign.cooldown_months and matched < len(ids) / 5:
+            raise UsageError(
+                f"Ids have changed, and only {matched:,} of the {len(ids):,} customers on recent "
+                "lists can be found, so the others could be contacted again. Export the ids as "
+                "before or, to list them all the same, set campaign.cooldown_months = 0."
+            )
+    people = [each.pairs[PERSON] for each in found]
+    people += [each[PERSON] for each in recent.values() if PERSON in each.column_names]
     return np.unique(np.concatenate(people))

@@ -37,19 +37,16 @@ def _opted_out_targets(workspace: Workspace, summary: Summary, proposal: str) ->
     import numpy as np
     import pyarrow.compute as pc
 
-    from churn.campaign.optouts import opted_out
+    from churn.campaign.optouts import linked_months, opted_out
     from churn.data.reading.accounts import PERSON
-    from churn.data.reading.matching import CustomerIndex
     from churn.hashing import KEY
     from churn.store.lists import load_list
     from churn.store.scorings import Scoring
 
     timeline = Scoring.load(workspace, summary.scoring).timeline(workspace)
     schema, table = timeline.schema, load_list(workspace, summary.month, proposal).table
-    account = schema.account if PERSON in table.column_names else None
-    allow = workspace.settings.campaign.allow_unknown_opt_outs
-    customers = CustomerIndex(timeline.extract, account)
-    people, _ = opted_out(opt_out_files(workspace.root), customers, schema, allow)
+    check = workspace.settings.campaign.check_opt_outs
+    people, _ = opted_out(opt_out_files(workspace.root), linked_months(timeline), schema, check)
     targets = table.filter(pc.equal(table["action"], "target"))
-    late = targets.filter(np.isin(targets[PERSON if account else KEY], people))
+    late = targets.filter(np.isin(targets[PERSON if PERSON in table.column_names else KEY], people))
     return list(late["customer_id"].to_pylist())

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from upath import UPath
 
 from churn.data.contract.renaming import Renames, renamed_columns, renamed_id, renamed_label
+from churn.data.outcomes.sources import source_of
 from churn.data.reading.extract import Extract
 from churn.errors import Finding, Refusal
 from churn.months import Month
@@ -33,7 +34,9 @@ def find_renames(
 
     filled = {name for name, each in known[-1].profile.columns.items() if each.filled}
     gone = [name for name in profile.missing if name in filled]
-    labelled = [e for e in known if e.profile.labels and schema.label in profile.missing]
+    absent = schema.label in profile.missing
+    blank = not profile.labels and source_of(catalog.workspace.settings.outcome).flags_leavers
+    labelled = [each for each in known if each.profile.labels and (absent or blank)]
     if not profile.new or not (gone or labelled):
         return renames, ()
     types = schema.types | dict.fromkeys(profile.new, "text")
@@ -44,5 +47,5 @@ def find_renames(
         if not labelled:
             return renames, ()
         new = [name for name in profile.new if name not in renames]
-        label, findings = renamed_label(new, labelled[-1], now, schema)
+        label, findings = renamed_label(new, labelled[-1], now, schema, absent)
     return {**renames, **label}, findings

@@ -49,7 +49,7 @@ def campaign_for(workspace: Workspace, month: Month, backfill: bool = False) -> 
     today, published = workspace.settings.campaign, summaries(workspace)
     if month not in published or (month == max(published) and not backfill):
         return today
-    given = overridden(workspace.overrides, "campaign") | {"allow_unknown_opt_outs"}
+    given = overridden(workspace.overrides, "campaign") | {"check_opt_outs"}
     return published[month].campaign.terms.settings.model_copy(
         update=today.model_dump(include=given)
     )

@@ -14,12 +14,15 @@ from churn.errors import Finding, Refusal, UsageError
 from churn.hashing import KEY, Keys
 from churn.months import Month
 from churn.store import log
+from churn.store.digests import content_digest
 from churn.store.lists import list_ids, load_list, save_contacts
-from churn.store.published import SCORES, altered, summary_of
+from churn.store.published import LISTS, SCORES, altered, summary_of
 from churn.store.scorings import Scoring
 from churn.store.workspace import Workspace
+from churn.summary import Summary
 
 _FEW = 10
+_ALIKE = 0.95
 
 
 def record_sent(
@@ -32,7 +35,7 @@ def record_sent(
         raise UsageError("A list can be recorded only if customers have an id. Set columns.id.")
     if not before and SCORES in altered(workspace, summary):
         raise UsageError(f"{month} is only partly published. Run `churn backfill` first.")
-    name = (before or summary).proposal
+    name, file = (before or summary).proposal, file or _edited_list(workspace, summary)
     if file:
         name, table = _contacts_in(file, workspace, timeline, name, accept)
     else:
@@ -42,6 +45,20 @@ def record_sent(
     entry = log.Sent(month=month, proposal=name, record=stored, plan=plan, contacted=contacted)
     log.append(workspace, entry)
     return entry
+
+
+def _edited_list(workspace: Workspace, summary: Summary) -> UPath | None:
+    """Callers may have typed into the published list whom they reached."""
+    paths = [workspace.reports(summary.month) / name for name in LISTS]
+    edited = [
+        p for p in paths if p.exists() and content_digest(workspace, p) != summary.files[p.name]
+    ]
+    if len(edited) > 1:
+        raise UsageError(
+            f"{' and '.join(LISTS)} were both edited. Name the one that says who was contacted: "
+            f"`churn sent {summary.month} FILE`."
+        )
+    return next(iter(edited), None)
 
 
 def _contacts_in(
@@ -78,15 +95,16 @@ def _contacts_in(
 def _likeliest(
     workspace: Workspace, month: Month, names: list[str], current: str, keys: Keys
 ) -> str:
-    """The current list, unless the file is exactly an earlier one, or clearly more like it."""
+    """The current list, unless the file all but equals an earlier one, or has more of it."""
 
-    def fit(name: str) -> tuple[bool, int, int]:
+    def fit(name: str) -> tuple[float, int, int]:
         table = load_list(workspace, month, name).table
         targets = table.filter(pc.equal(table["action"], "target"))[KEY].to_numpy()
         shared = int(np.isin(targets, keys).sum())
-        return shared == len(targets) == len(np.unique(keys)), shared, -len(targets)
+        jaccard = shared / max(len(np.union1d(targets, keys)), 1)
+        return jaccard if jaccard >= _ALIKE else 0, shared, -len(targets)
 
     fits = {name: fit(name) for name in names}
     best = max(names, key=fits.__getitem__)
-    (exact, shared, _), (exact_now, shared_now, _) = fits[best], fits[current]
-    return best if exact > exact_now or shared > shared_now + _FEW else current
+    (alike, shared, _), (alike_now, shared_now, _) = fits[best], fits[current]
+    return best if alike > alike_now or shared > shared_now + _FEW else current

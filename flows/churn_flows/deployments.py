@@ -42,7 +42,7 @@ class Deployed(Record):
 
 
 def deployments(
-    settings: Settings, pool: str, parameters: dict[str, Any]
+    settings: Settings, pool: str, parameters: dict[str, Any], command: str | None = None
 ) -> list[RunnerDeployment]:
     """No concurrency limit, as a killed run would keep its slot. The lock orders them."""
     schedule = Cron(settings.schedule.cron, timezone=settings.schedule.timezone)
@@ -53,7 +53,7 @@ def deployments(
             schedule=schedule if flow is monthly else None,
             parameters=parameters,
             work_pool_name=pool,
-            job_variables={"env": ENVIRONMENT},
+            job_variables={"env": ENVIRONMENT} | ({"command": command} if command else {}),
             entrypoint_type=EntrypointType.MODULE_PATH,
         )
         for flow in (monthly, score, backfill)
@@ -65,6 +65,7 @@ def deploy(
     folder: Path | None,
     overrides: Sequence[str],
     pool: str,
+    command: str | None = None,
 ) -> Deployed:
     """Registers the deployments, and a process pool if there is none of that name.
 
@@ -77,7 +78,7 @@ def deploy(
         )
     parameters = {"workspace": folder and str(folder), "overrides": list(overrides)}
     try:
-        wanted = deployments(settings, pool, parameters)
+        wanted = deployments(settings, pool, parameters, command)
         template = ProcessWorker.get_default_base_job_template()
         new_pool = WorkPoolCreate(name=pool, type="process", base_job_template=template)
     except ValueError as error:

@@ -1,6 +1,7 @@
 """What `churn serve` keeps running: Prefect's server, unless there is one to use, and a worker."""
 
 import os
+import shlex
 import socket
 import subprocess
 import sys
@@ -39,7 +40,9 @@ def serving(workspace: "Workspace", port: int) -> Iterator[tuple["Deployed", Cal
             _check(children)
         # No other worker may share the pool, or its runs would be taken for interrupted ones.
         pool = "serve" if ui else f"{workspace.settings.tracking.name}-{socket.gethostname()}"
-        deployed = deployments.deploy(workspace.settings, None, overrides, pool)
+        # Without a command, Prefect gives each run a session of its own, which would outlive us.
+        engine = shlex.join([sys.executable, "-m", "prefect.engine"])
+        deployed = deployments.deploy(workspace.settings, None, overrides, pool, engine)
         deployments.resume_interrupted(pool)
         # Not in the runs' parameters, which a copy of this workspace would inherit.
         here = {"CHURN_WORKSPACE": str(workspace.folder)}

@@ -7,7 +7,7 @@ import pytest
 from upath import UPath
 
 from churn.files import remove
-from churn.store import published
+from churn.store import cleanup
 from churn.store.workspace import Workspace
 from tests.commands import Churn
 from tests.journeys.conftest import champion_of, published_files, read, rewrite, runs_of
@@ -247,7 +247,7 @@ def test_an_error_in_judging_promotes_and_publishes_nothing(backfilled, months, 
         backfilled("run", months["2025-04"])
     assert champion_versions(backfilled) == {"3"}
     assert backfilled.states()["2025-04"] == "pending"
-    assert runs_of(backfilled)[0].info.status == "FAILED"
+    assert "2025-04" not in {run.data.tags["month"] for run in runs_of(backfilled)}
 
 
 def test_the_champion_scores_a_file_with_no_label_and_never_an_earlier_month(
@@ -316,7 +316,7 @@ def test_a_backfill_moves_the_alias_of_a_run_that_was_killed_just_before_that(ba
     assert not half_copied.exists()
 
 
-def test_a_sweep_that_is_cut_off_leaves_no_half_of_an_extract(backfilled, months, monkeypatch):
+def test_a_clean_up_that_is_cut_off_leaves_no_half_of_an_extract(backfilled, months, monkeypatch):
     def cut_off(path):
         for bucket in path.glob("bucket-*"):
             bucket.unlink()
@@ -326,8 +326,8 @@ def test_a_sweep_that_is_cut_off_leaves_no_half_of_an_extract(backfilled, months
     shutil.copy(months["2025-04"], backfilled.folder / "incoming")
     backfilled("backfill", "--dry-run")  # Parses April, on which nothing rests yet.
     with monkeypatch.context() as patch, pytest.raises(SystemError):
-        patch.setattr(published, "remove", cut_off)
-        published.remove_unused(Workspace.open(backfilled.folder))
+        patch.setattr(cleanup, "remove", cut_off)
+        cleanup.remove_unused(Workspace.open(backfilled.folder))
     assert backfilled("backfill")["built"] == ["2025-04"]
 
 
@@ -336,7 +336,7 @@ def test_a_month_cut_off_while_publishing_is_stale_and_is_mended(backfilled, mon
         raise SystemError
 
     with monkeypatch.context() as patch, pytest.raises(SystemError):
-        patch.setattr("churn.store.published.save", cut_off)
+        patch.setattr("churn.store.publishing.save", cut_off)
         backfilled("plan", "--set", "campaign.max_contacts=3")
     assert backfilled.states()["2025-03"] == "stale"
     assert "partly published" in backfilled.fails(2, "sent", "2025-03")

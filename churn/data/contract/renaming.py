@@ -87,9 +87,12 @@ def renamed_columns(
 
 
 def renamed_label(
-    new: Sequence[str], before: Extract, now: Extract, schema: Schema
+    new: Sequence[str], before: Extract, now: Extract, schema: Schema, absent: bool = True
 ) -> tuple[Renames, tuple[Finding, ...]]:
-    """The label under its new name, or else a finding for each column that may hide it."""
+    """The label under its new name, or else a finding for each column that may hide it.
+
+    A label that is not `absent` is still in the file, but blank.
+    """
     label, usual = schema.label or "", labelled(before.profile, schema)
     old, texts, places = _samples(before, [LEFT], now, new, schema)
     still_there = places[flags_of(old)[0] & (places >= 0)]
@@ -100,6 +103,8 @@ def renamed_label(
         cells = type_alone(pa.table({label: texts[later], LINE: texts[LINE]}), alone).table[LABEL]
         codes, values, _ = categories_of(cells)
         if not 0 < len(values) < 10:
+            # Such as the day of leaving, which is filled in for about as many as had left.
+            suspects += [later] if values and low <= np.mean(codes >= 0) <= min(high, 0.9) else []
             continue
         # The values that are about as rare as leavers were, and that earlier leavers hold.
         leaver_values = {
@@ -118,7 +123,7 @@ def renamed_label(
         elif named or (leaver_values and (familiar or len(values) <= 2)):
             suspects.append(later)
     same = [later for later in same if suggests(later, ABOUT_LEAVING)] or same
-    if len(same) == 1:
+    if len(same) == 1 and absent:
         return {same[0]: label}, ()
     return {}, tuple(_hidden_label(label, later) for later in same + suspects)
 
@@ -127,7 +132,7 @@ def _hidden_label(label: str, later: str) -> Finding:
     return Finding(
         check="label_gone",
         column=label,
-        expected="it to be in the file",
+        expected="it to be in the file, and filled in",
         found=f"a new column '{later}' that may say who has left",
         remedy=f"If it does, export it as '{label}' with the earlier values, or add "
         f'"{later}" = "{label}" under [columns.renamed] in churn.toml and check columns.churned. '

@@ -14,7 +14,7 @@ from churn.data.reading.limits import EXAMPLES
 from churn.data.reading.schema import ID, LINE
 from churn.errors import Finding
 from churn.hashing import KEY, Keys, locate
-from churn.ids import digit_keys, is_number, loose_keys, rounded
+from churn.ids import digit_keys, is_number, loose_keys, may_be_truncated, rounded, truncated_keys
 
 _BY_DIGITS = 3
 """Fewer ids that match only by their digits may do so by chance."""
@@ -31,15 +31,18 @@ def respelt_ids(before: Extract, now: Extract, column: str) -> Finding | None:
     found = np.isin(new, old)
     chance = _chance_match_rate(before, now, np.sort(new)) * len(old) if found.any() else 0
     if found.sum() <= chance + 4 * math.sqrt(chance):
-        # A number that has lost or gained its letters: C00123 and 123.
-        numeric = is_number(missing), is_number(arrived[ID])
-        if all(each.all() for each in numeric) or not any(each.any() for each in numeric):
-            return None
-        old, new = digit_keys(missing) ^ numeric[0], digit_keys(arrived[ID]) ^ ~numeric[1]
+        old, new = _near_keys(missing, arrived[ID])
         if (found := np.isin(new, old)).sum() < _BY_DIGITS:
             return None
     was = missing[int(np.argmax(old == new[found][0]))]
     return _finding(column, f"{found.sum():,} spelt another way", str(was), arrived.filter(found))
+
+
+def _near_keys(missing: pa.ChunkedArray, arrived: pa.ChunkedArray) -> tuple[Keys, Keys]:
+    """Equal where a number has lost its last digits to Excel, or lost or gained its letters."""
+    if 2 * may_be_truncated(arrived).sum() > len(arrived):
+        return truncated_keys(missing), truncated_keys(arrived)
+    return digit_keys(missing) ^ is_number(missing), digit_keys(arrived) ^ ~is_number(arrived)
 
 
 def _rows_of(one: Extract, other: Extract, shared: bool = False) -> Iterator[pa.Table]:

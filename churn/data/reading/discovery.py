@@ -15,6 +15,7 @@ from churn.data.reading.kinds import Column, kind_of
 from churn.data.reading.labels import canonical
 from churn.data.reading.limits import ROUNDED_IDS, refusal
 from churn.data.reading.names import ACCOUNT_ID, CUSTOMER_ID, MONTH, SENSITIVE, suggests, year_among
+from churn.data.reading.optouts import is_opt_out_column
 from churn.data.reading.schema import LINE, resolve, schema_of
 from churn.data.reading.sources import Source
 from churn.hashing import KEY, keys_of, mix
@@ -23,6 +24,7 @@ from churn.settings import Columns, Kind, Settings
 from churn.spelling import name_key
 
 SAMPLE = 30_000
+_OPT_OUT = "It says who must not be contacted."
 _LABEL_VALUES = 50
 
 
@@ -116,6 +118,7 @@ def _kinds(
 ) -> tuple[dict[str, Kind], dict[str, str]]:
     """`unused` holds the columns that a role takes up, with the reason."""
     stated = {resolve(name, in_file, "columns.kinds"): kind for name, kind in given.kinds.items()}
+    unused = unused | {each: _OPT_OUT for each in columns if is_opt_out_column(each.name)}
     kinds, reasons = {}, {}
     for column in sorted(columns, key=lambda each: name_key(each.name)):
         kind: Kind

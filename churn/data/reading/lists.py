@@ -3,6 +3,7 @@
 import re
 from itertools import groupby
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from upath import UPath
@@ -11,9 +12,9 @@ from churn.buckets import on_threads
 from churn.data.reading import names
 from churn.data.reading.cells import as_labels, as_text, whole
 from churn.data.reading.limits import EXAMPLES, ROUNDED_IDS, refusal
-from churn.data.reading.optouts import is_opt_out_file
+from churn.data.reading.optouts import is_opt_out_column, is_opt_out_file
 from churn.data.reading.parts import DATA_SUFFIXES, may_be_data
-from churn.data.reading.pieces import is_note
+from churn.data.reading.pieces import is_note, without_notes
 from churn.data.reading.rows import ambiguities, type_alone
 from churn.data.reading.schema import ID, LINE, Schema
 from churn.data.reading.sources import Source
@@ -26,7 +27,8 @@ from churn.spelling import name_key
 ACCOUNT = "#account"
 LIST_ID = "list_id"
 _CONTACTED = r"^(was|is)?contacted(yn|yesno|flag)?$"
-_ABOUT_CONTACT = r"contacted|called|reached|status|outcome|result"
+_ABOUT_CONTACT = r"contact(ed|date)|^call(ed|date|on|at)|reached|status|outcome|result|disposition"
+_NOT_REACHED = r"(?i)no answer|not (reached|called|contacted)|voice ?mail|unreachable|wrong number"
 _NO_IDS = pa.schema({ID: pa.string(), LINE: pa.int64()})
 
 
@@ -39,7 +41,7 @@ def is_data_file(path: UPath) -> bool:
 def read_opt_outs(source: UPath, schema: Schema) -> pa.Table:
     """`ID`, `ACCOUNT` and `LINE` of every row on every sheet. A bare id is taken for both."""
     tables = [_NO_IDS.append(pa.field(ACCOUNT, pa.string())).empty_table()]
-    for sheet in _sheets(source, schema, Reading(), every_row=True):
+    for sheet in map(_opting_out, _sheets(source, schema, Reading())):
         own, account, general = (
             _column(sheet, schema, name) for name in (schema.id, schema.account, "customer_id")
         )
@@ -60,14 +62,22 @@ def read_opt_outs(source: UPath, schema: Schema) -> pa.Table:
         ids = {ID: own, ACCOUNT: account if schema.account else None}
         cells = {role: _ids(source, sheet, name) for role, name in ids.items()}
         tables.append(pa.table({ID: cells[ID], LINE: sheet[LINE], ACCOUNT: cells[ACCOUNT]}))
-    table = pa.concat_tables(tables)
-    return table.filter(pc.or_(table[ID].is_valid(), table[ACCOUNT].is_valid()))
+    return pa.concat_tables(tables)
+
+
+def _opting_out(sheet: pa.Table) -> pa.Table:
+    """Without the rows that answer no, where the sheet also lists those who may be contacted."""
+    answers = [name for name in sheet.column_names if is_opt_out_column(name)]
+    if not answers or sheet.num_columns == 2:
+        return sheet
+    said_no = [np.asarray(_answers(sheet[name])[1].fill_null(False)) for name in answers]
+    return sheet.filter(~np.all(said_no, axis=0))
 
 
 def read_contacts(source: UPath, schema: Schema, accept: bool = False) -> pa.Table:
     """`ID` and `LINE` in the file's order, and `contacted` and `LIST_ID` where it has them."""
     tables = [_NO_IDS.empty_table()]
-    for sheet in _sheets(source, schema, Reading(), every_row=False):
+    for sheet in map(without_notes, _sheets_with_ids(source, schema, Reading())):
         column = _id_column(source, sheet, schema)
         sheet = sheet.filter(sheet[column].is_valid())
         cells = {ID: _ids(source, sheet, column), LINE: sheet[LINE]}
@@ -79,20 +89,27 @@ def read_contacts(source: UPath, schema: Schema, accept: bool = False) -> pa.Tab
         elif not accept:
             _check_for_answers(source, sheet.drop_columns([column, LINE]), schema)
         tables.append(pa.table(cells))
-    return pa.concat_tables(tables, promote_options="default")
+    table = pa.concat_tables(tables, promote_options="default")
+    several_sheets = (np.diff(table[LINE]) <= 0).any() and not source.is_dir()
+    if several_sheets and not accept and "contacted" not in table.column_names:
+        remedy = "Add a column 'contacted' to each or, if everyone on them was reached, --accept."
+        raise refusal("unknown_answers", "one sheet of ids", "several", remedy, file=source.name)
+    return table
 
 
 def read_cancellations(source: UPath, schema: Schema) -> pa.Table:
     """`KEY`, `ID`, `date` and `LINE`, in the file's order."""
     columns = {KEY: pa.uint64(), ID: pa.string(), "date": pa.date32(), LINE: pa.int64()}
-    sheets = _sheets(source, schema, schema.reading, every_row=True)
-    named = [each for each in sheets if _named_id(each, schema)]
-    found = [_cancellations(source, each, schema) for each in named or sheets if len(each)]
+    sheets = _sheets_with_ids(source, schema, schema.reading)
+    found = [_cancellations(source, each, schema) for each in sheets if len(each)]
     return pa.concat_tables([pa.schema(columns).empty_table(), *found])
 
 
 def _cancellations(source: UPath, sheet: pa.Table, workspace_schema: Schema) -> pa.Table:
     ids = _id_column(source, sheet, workspace_schema)
+    others = {name_key(name) for name in (*workspace_schema.types, *workspace_schema.unused)}
+    if name_key(ids) in others:  # Such as `customer_id`, where a row is a subscription.
+        raise _no_id_column(source, workspace_schema)
     dates = _date_column(source, sheet.drop_columns([ids, LINE]).column_names)
     undated = sheet.filter(sheet[dates].is_null())[-EXAMPLES:].to_pylist()
     notes = [row.pop(LINE) for row in undated if is_note([row[n] for n in row if n != LINE])]
@@ -118,9 +135,15 @@ def _cancellations(source: UPath, sheet: pa.Table, workspace_schema: Schema) -> 
     return pa.table(cells, [KEY, ID, "date", LINE])
 
 
-def _sheets(source: UPath, schema: Schema, reading: Reading, every_row: bool) -> list[pa.Table]:
+def _sheets_with_ids(source: UPath, schema: Schema, reading: Reading) -> list[pa.Table]:
+    """Where some sheet names its column of ids, the others hold only notes or totals."""
+    sheets = _sheets(source, schema, reading)
+    return [each for each in sheets if _named_id(each, schema)] or sheets
+
+
+def _sheets(source: UPath, schema: Schema, reading: Reading) -> list[pa.Table]:
     """A table of text for each header in the file, with `LINE` last."""
-    file = Source(source, reading, every_row=every_row)
+    file = Source(source, reading, every_row=True)
     blocks = [
         pa.table(
             {name: as_text(whole(raw[name])) for name in raw.drop_columns(LINE).column_names}
@@ -202,6 +225,7 @@ def _check_for_answers(source: UPath, sheet: pa.Table, schema: Schema) -> None:
         yes, no = (pc.sum(each).as_py() or 0 for each in _answers(cells))
         ticks = pc.all(pc.is_in(pc.utf8_lower(cells.drop_null()), pa.array(["x", "✓", "✔"])))
         answered = yes + no > (len(cells) - cells.null_count) / 2 or ticks.as_py()
+        answered = answered or pc.any(pc.match_substring_regex(cells, _NOT_REACHED)).as_py()
         if yes < len(cells) and (answered or names.suggests(name, _ABOUT_CONTACT)):
             raise refusal(
                 "unknown_answers",

@@ -15,7 +15,7 @@ from churn.data.reading.accounts import PERSON, person_keys
 from churn.data.reading.extract import Extract
 from churn.data.reading.schema import ID
 from churn.hashing import KEY, Keys
-from churn.ids import digit_keys, is_number, loose_keys, plain
+from churn.ids import digit_keys, is_number, loose_keys, may_be_truncated, plain, truncated_keys
 
 _Hash = Callable[[pa.ChunkedArray], Keys]
 
@@ -76,6 +76,10 @@ class CustomerIndex:
         has_digits = pc.match_substring_regex(ids, r"\d")
         other_form = pc.and_(has_digits, pa.array(~np.isin(is_number(ids), usual)))
         return self.match(pc.if_else(other_form, ids, None), column, digit_keys)
+
+    def by_first_digits(self, ids: pa.ChunkedArray, column: str = ID) -> Matches:
+        """The customers whose long ids match only once Excel has turned their ends into zeros."""
+        return self.match(pc.if_else(may_be_truncated(ids), ids, None), column, truncated_keys)
 
 
 def _customers_with(

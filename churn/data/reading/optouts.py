@@ -4,17 +4,21 @@ import re
 
 from churn.spelling import name_key
 
-_REQUEST = "do?n(o?t)(contact|call)|dnc|nocontact|opt(ed)?outs?"
+_REQUEST = "do?n(o?t)(contact|call)|nocontact|opt(ed)?outs?"
+_WITHOUT = "without|excl|except|minus|removed|filtered"
 
 
 def is_opt_out_file(name: str) -> bool:
-    """Such as `do-not-contact.csv`, `Do not contact (1).xlsx` or `2025-04_opt_outs.csv`."""
+    """Such as `Do not contact (1).xlsx` or `marketing_opt_outs.csv`; not `without_optouts.csv`."""
     letters = re.sub(r"[\W\d]", "", name_key(name))
-    named = "donotcontact" in letters or re.match(f"(copyof)?({_REQUEST})", letters)
-    return bool(named) and not name.startswith((".", "~$"))
+    named = re.search(f"{_REQUEST}|unsubscribe|suppression", letters)
+    named = named or re.search(r"(?i)(?<![a-z])dnc(?![a-z])", name)
+    return bool(named) and not re.search(_WITHOUT, letters) and not name.startswith((".", "~$"))
 
 
 def is_opt_out_column(name: str) -> bool:
     """Not one for a single channel, such as `email_opt_out`: the campaign's channel is unknown."""
-    pattern = f"(is|has)?({_REQUEST})(flag|yn|at|on|date|c)?"
-    return re.fullmatch(pattern, re.sub(r"\W", "", name_key(name))) is not None
+    before = "(is|has|cust|customer|client|account|marketing|global|all)*"
+    after = "(flag|flg|ind|indicator|status|yn|at|on|date|since|all|marketing|c)*"
+    letters = re.sub(r"\W", "", name_key(name))
+    return re.fullmatch(f"{before}({_REQUEST}|dnc){after}", letters) is not None

@@ -69,7 +69,14 @@ def test_contacted_is_yes_no_or_blank(desk, name):
 
 
 @pytest.mark.parametrize(
-    "column", [("Erreicht", "ja", "nein"), ("Done", "x", ""), ("Call status", "spoke", "no answer")]
+    "column",
+    [
+        ("Erreicht", "ja", "nein"),
+        ("Done", "x", ""),
+        ("Remarks", "spoke", "no answer"),
+        ("call_date", "2026-01-02", ""),
+        ("Call status", "spoke", "no answer"),
+    ],
 )
 def test_another_column_that_may_say_who_was_reached_is_asked_about(desk, column):
     file = desk.file("customer_id,{},notes\na,{},Rude\nb,{},\n".format(*column))
@@ -105,3 +112,25 @@ def test_only_finished_data_files_count(desk):
     others += ["do_not_contact_2025-04.csv"]
     assert [name for name in data + others if is_data_file(desk.file("", name))] == data
     assert is_data_file(desk.path().parent)
+
+
+def test_each_callers_sheet_counts_if_it_says_who_was_reached(desk):
+    def workbook(*header):
+        path = desk.path("calls.xlsx")
+        with xlsxwriter.Workbook(path.path) as book:
+            for row in (["a", "yes"], ["b", "no"]):
+                sheet = book.add_worksheet()
+                sheet.write_row(0, 0, header)
+                sheet.write_row(1, 0, row[: len(header)])
+        return path
+
+    found = read_contacts(workbook("customer_id", "contacted"), desk.schema({})).to_pydict()
+    assert (found[ID], found["contacted"]) == (["a", "b"], [True, False])
+    with pytest.raises(Refusal, match="several"):
+        read_contacts(workbook("customer_id"), desk.schema({}))
+
+
+def test_cancellations_of_accounts_are_not_taken_for_subscriptions(desk):
+    schema = desk.schema({"customer_id": "none"}, id="subscription_id", account="customer_id")
+    with pytest.raises(Refusal, match="subscription_id"):
+        read_cancellations(desk.file("customer_id,date\n1,2026-01-31\n"), schema)

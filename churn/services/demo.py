@@ -4,7 +4,11 @@ from itertools import count
 from pathlib import Path
 
 from churn.errors import UsageError
-from churn.simulation.company import Company
+from churn.hashing import KEY
+from churn.months import shift
+from churn.parquet import load_table
+from churn.simulation.company import Company, Format, write_month
+from churn.store.log import sent_lists
 from churn.store.workspace import Workspace
 
 COMPANY = Company(customers=50_000, start="2026-01", save_rate=0.3)
@@ -35,3 +39,16 @@ def demo_folder(workspace: Workspace) -> Path:
     if not workspace.folder.exists() or not any(workspace.folder.iterdir()):
         return workspace.folder
     return next(workspace.folder / name for name in names if not (workspace.folder / name).exists())
+
+
+def write_next_month(
+    company: Company, workspace: Workspace, folder: Path, format: Format = "csv"
+) -> Path:
+    """The first extract that `folder` lacks. Those who were contacted respond to the offer."""
+    months = (shift(company.start, step) for step in count())
+    month = next(each for each in months if not (folder / f"{each}.{format}").exists())
+    offers = {}
+    for each, sent in sent_lists(workspace).items():
+        table = load_table(workspace.sent(each) / sent.record)
+        offers[each] = table.filter(table["contacted"])[KEY].to_numpy()
+    return write_month(company, month, folder, offers, format)

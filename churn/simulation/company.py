@@ -22,7 +22,7 @@ from churn.simulation import columns
 from churn.simulation.lives import People, World, ids_of
 from churn.simulation.parameters import Company
 
-__all__ = ["Company", "truth", "write_month", "write_months"]
+__all__ = ["Company", "Format", "truth", "write_month", "write_months"]
 
 Format = Literal["csv", "parquet"]
 Offers = Mapping[Month, Keys]

@@ -3,16 +3,13 @@
 import logging
 from pathlib import Path
 
-import pyarrow.csv
 from pydantic import SecretStr
 
-from churn.hashing import Keys
-from churn.ids import id_keys
 from churn.months import Month, shift
-from churn.services.demo import CAMPAIGNS, COMPANY, HISTORY, SETTINGS
+from churn.services.demo import CAMPAIGNS, COMPANY, HISTORY, SETTINGS, write_next_month
 from churn.services.sending import record_sent
 from churn.services.status import Status, current
-from churn.simulation.company import write_month, write_months
+from churn.simulation.company import write_months
 from churn.store.lock import locked
 from churn.store.workspace import Workspace
 from churn_flows.backfill import backfill
@@ -27,18 +24,16 @@ def demo(workspace: str, overrides: list[SecretStr]) -> Status:
     write_months(COMPANY, HISTORY, incoming)
     settings = [*map(SecretStr, SETTINGS), *overrides]
     backfill(workspace=workspace, overrides=settings)
-    offers: dict[Month, Keys] = {}
     for step in range(CAMPAIGNS):
         month = shift(COMPANY.start, HISTORY - 1 + step)
-        offers[month] = _call_the_list(Workspace.open(workspace), month)
-        write_month(COMPANY, shift(month, 1), incoming, offers)
+        _call_the_list(Workspace.open(workspace), month)
+        write_next_month(COMPANY, Workspace.open(workspace), incoming)
         monthly(workspace=workspace)
     return current(Workspace.open(workspace))
 
 
-def _call_the_list(workspace: Workspace, month: Month) -> Keys:
+def _call_the_list(workspace: Workspace, month: Month) -> None:
     targets = workspace.reports(month) / "targets.csv"
     with locked(workspace, "the demo"):
         sent = record_sent(workspace, month, targets)
     logger.info("The retention team contacts the %s targets of %s.", f"{sent.contacted:,}", month)
-    return id_keys(pyarrow.csv.read_csv(targets.path)["customer_id"])

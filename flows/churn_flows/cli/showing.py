@@ -39,6 +39,9 @@ def simulate(
     tables: Annotated[
         bool, typer.Option("--tables", help="Raw tables in CSV, not extracts.")
     ] = False,
+    next_month: Annotated[
+        bool, typer.Option("--next", help="Add one month, after the campaigns that were sent.")
+    ] = False,
 ) -> Shown:
     """Write a simulated company's monthly extracts, as [outcome] says, or its raw tables."""
     from pydantic import create_model
@@ -55,18 +58,25 @@ def simulate(
 
         if file_format != "csv":
             raise UsageError("Raw tables are written as CSV. Leave out --format.")
+        if next_month:
+            raise UsageError("--next writes extracts, and no raw tables.")
         if folder.exists() and any(folder.iterdir()):
             raise UsageError(f"{folder} is not empty. Choose another folder.")
         company = Company(customers, start, seed, "absence", extra_columns=extra_columns)
         written = write_tables(company, months, folder)
         return simulated(files=[*written.values()]), f"Wrote {', '.join(written)} in {folder}."
+    company = Company(
+        customers, start, seed, outcome.source, outcome.horizon, extra_columns=extra_columns
+    )
+    if next_month:
+        from churn.services.demo import write_next_month
+
+        file = write_next_month(company, options.open(), folder, file_format)
+        return simulated(files=[file]), f"Wrote {file.name} in {folder}."
     names = [f"{shift(start, step)}.{file_format}" for step in range(months)]
     folders = [folder, *[folder.parent / "cancellations"] * (outcome.source == "cancellations")]
     if taken := [each / name for each in folders for name in names if (each / name).exists()]:
         raise UsageError(f"{taken[0]} is already there. Choose another folder.")
-    company = Company(
-        customers, start, seed, outcome.source, outcome.horizon, extra_columns=extra_columns
-    )
     files = write_months(company, months, folder, file_format)
     return simulated(files=files), f"Wrote {names[0]} to {names[-1]} in {folder}."
 

@@ -11,7 +11,7 @@ from churn.evaluation.heldout import Heldout
 
 
 def decile_table(heldout: Heldout, economics: Economics) -> pd.DataFrame:
-    """One row a decile, riskiest first. Profit follows from who really left, at one value for all.
+    """One row a decile, riskiest first. Profit follows from who really left, and their value.
 
     Counts are rounded to whole customers first, so that every other column can be recomputed.
     """
@@ -25,14 +25,21 @@ def decile_table(heldout: Heldout, economics: Economics) -> pd.DataFrame:
 
     size = running(rows.ip_weight)
     cuts = np.ceil(np.arange(11) * round(size[-1]) / 10)
-    left = np.interp(cuts, size, running(rows.ip_weight * rows.left))
+    leavers = running(rows.ip_weight * rows.left)
+    left = np.interp(cuts, size, leavers)
     risk = np.interp(cuts, size, running(rows.ip_weight * rows.probability))
     customers = np.diff(cuts)
-    churners = np.diff(np.floor(left + 0.5))
+    whole = np.floor(left + 0.5)
+    churners = np.diff(whole)
     rate = churners / customers.clip(min=1)
     all_churners = max(churners.sum(), 1)
     base_rate = churners.sum() / cuts[-1]
-    profit = customers * economics.worth(rate)
+    # How far the value of the leavers so far exceeds that of as many average customers.
+    above = 0 if rows.value is None else rows.value - economics.value
+    excess = np.interp(whole, leavers, running(rows.ip_weight * rows.left * above))
+    value = economics.value + np.diff(excess) / churners.clip(min=1)
+    overall_value = economics.value + excess[-1] / all_churners
+    profit = customers * economics.worth(rate, value)
     table = {
         "decile": np.arange(1, 11),
         "customers": customers.astype(int),
@@ -44,7 +51,8 @@ def decile_table(heldout: Heldout, economics: Economics) -> pd.DataFrame:
         "cumulative_share": churners.cumsum() / all_churners,
         "profit": profit,
         "cumulative_profit": profit.cumsum(),
-        "random_profit": cuts[1:] * economics.worth(base_rate),
+        "random_profit": cuts[1:] * economics.worth(base_rate, overall_value),
+        "churner_value": value,
     }
     return pd.DataFrame(table).round(6)
 
@@ -56,10 +64,10 @@ class Backtest(NamedTuple):
 
 
 def picks(heldout: Heldout, economics: Economics) -> Backtest:
-    """The expected and realised profit of contacting everyone above the break-even risk."""
-    expected = economics.worth(heldout.probability.astype(float))
+    """The expected and realised profit of contacting everyone whose contact should pay."""
+    expected = economics.worth(heldout.probability.astype(float), heldout.value)
     weight = heldout.ip_weight * (expected > 0)
-    earned = economics.worth(heldout.left.astype(float))
+    earned = economics.worth(heldout.left.astype(float), heldout.value)
     return Backtest(float(weight.sum()), float(weight @ expected), float(weight @ earned))
 
 

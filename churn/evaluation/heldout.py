@@ -18,6 +18,8 @@ class Heldout:
     """The inverse propensity weight: how many customers a row counts as. Over 1 for a control."""
     keys: Keys
     """A person's rows share a key, so that intervals and bootstraps count them as one draw."""
+    value: Floats | None = None
+    """Each customer's own value. None where all have the same."""
 
     def __len__(self) -> int:
         return len(self.left)
@@ -27,8 +29,9 @@ class Heldout:
         return float(np.average(self.left, weights=self.ip_weight))
 
     def take(self, rows: NDArray[np.intp]) -> "Heldout":
+        value = None if self.value is None else self.value[rows]
         return Heldout(
-            self.probability[rows], self.left[rows], self.ip_weight[rows], self.keys[rows]
+            self.probability[rows], self.left[rows], self.ip_weight[rows], self.keys[rows], value
         )
 
     @cached_property
@@ -40,4 +43,5 @@ class Heldout:
             self.left[order].astype(bool),
             self.ip_weight[order].astype(float),
             self.keys[order],
+            None if self.value is None else self.value[order],
         )

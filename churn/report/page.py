@@ -55,6 +55,7 @@ def render(summary: Summary, heldout: Heldout, insights: Insights, recipe: Recip
         picks=picks(heldout, plan.economics),
         confusion=_confusion(heldout, table),
         weighted=bool((heldout.ip_weight != 1).any()),
+        own_values=heldout.value is not None,
         sums=_sums(plan, table),
         smallest=SMALLEST,
     )
@@ -79,9 +80,10 @@ def _sums(plan: Plan, table: pd.DataFrame) -> dict[str, object]:
     def point(each: CurvePoint) -> list[str]:
         return [_spaced(n) for n in (each.contacts, each.leavers, each.value_at_risk)]
 
+    deciles = table[["customers", "churners", "churner_value"]].to_numpy()
     return {
         "terms": {name: _spaced(value) for name, value in plan.economics.model_dump().items()},
-        "deciles": [[*map(_spaced, row)] for row in table[["customers", "churners"]].to_numpy()],
+        "deciles": [[*map(_spaced, row)] for row in deciles],
         "curve": [point(each) for each in plan.curve[1:]],
         "targets": _spaced(plan.targets),
     }

@@ -8,6 +8,7 @@ from churn.evaluation.metrics import evaluate
 from churn.evaluation.records import Insights
 from churn.files import load, write_text
 from churn.report.page import render
+from churn.services.heldout import valued_holdout
 from churn.services.planning import Planned
 from churn.store.catalog import Catalog
 from churn.store.models import StoredModel
@@ -30,10 +31,11 @@ def report_month(
 ) -> MonthReport:
     workspace, month, economics = catalog.workspace, timeline.month, planned.plan.economics
     stored = StoredModel(workspace, scoring.model.build)
-    training, heldout = stored.training, stored.holdout.heldout
+    training, heldout = stored.training, valued_holdout(stored, timeline, planned.plan).heldout
     if challenger := scoring.challenger:  # Its profits are restated on the list's own terms.
         new = StoredModel(workspace, challenger.build)
-        verdict = new.holdout.verdict(new.training.base_rate, economics)
+        holdout = valued_holdout(new, timeline, planned.plan)
+        verdict = holdout.verdict(new.training.base_rate, economics)
         challenger = challenger.model_copy(update={"verdict": verdict})
     insights = load(insights_file(workspace, scoring.build), Insights)
     summary = Summary(

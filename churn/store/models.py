@@ -25,6 +25,7 @@ class StoredModel:
         save(self.file, model)
         save(self._folder / "training.json", training)
         columns = {name: getattr(holdout.heldout, field) for field, name in _COLUMNS.items()}
+        columns["row_keys"] = holdout.row_keys
         rivals = {"plain": holdout.plain, "champion": holdout.champion}
         columns |= {name: risks for name, risks in rivals.items() if risks is not None}
         save_table(self._folder / "heldout.parquet", pa.table(columns))
@@ -48,4 +49,5 @@ class StoredModel:
             arrays["plain"],
             arrays.get("champion"),
             load_table(self._folder / "values.parquet").to_pandas(),
+            arrays.get("row_keys", arrays["keys"]),
         )

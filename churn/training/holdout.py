@@ -10,6 +10,7 @@ from churn.economics import Economics
 from churn.evaluation.heldout import Heldout
 from churn.evaluation.promotion import judge
 from churn.evaluation.records import Verdict
+from churn.hashing import Keys
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Holdout:
     champion: NDArray[np.float64] | None
     values: pd.DataFrame
     """Some of the rows' columns, indexed by position."""
+    row_keys: Keys
+    """Each row's own key, where `heldout` has the person's. Month follows month, each sorted."""
 
     def verdict(self, base_rate: float, economics: Economics) -> Verdict:
         rows = np.flatnonzero(~np.isnan(self.plain))

@@ -77,6 +77,7 @@ def train(
         plain=probability(validation.untuned),
         champion=_champion_on(champion, timeline, months[0]) if champion and unseen else None,
         values=_values(model, timeline, months, held.keys, settings.columns.segment),
+        row_keys=held.keys,
     )
     training = TrainingCard(
         month=timeline.month,

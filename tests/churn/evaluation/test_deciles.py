@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -87,3 +89,22 @@ def test_a_control_counts_as_those_it_stands_in_for(seed):
         decile_table(heldout(probability, left, weight), ECONOMICS),
         decile_table(heldout(probability.repeat(weight), left.repeat(weight)), ECONOMICS),
     )
+
+
+def test_each_leaver_counts_at_their_own_value():
+    random = np.random.default_rng(0)
+    risk, value = np.linspace(0.9, 0.1, 200), random.lognormal(6, 1, 200)
+    left = random.random(200) < risk
+    rows = replace(heldout(risk, left), value=value)
+    earned = np.where(left, 0.1 * (value - 50), -50) - 0.5
+    table = decile_table(rows, ECONOMICS)
+    assert table["profit"].tolist() == pytest.approx(earned.reshape(10, -1).sum(axis=1))
+    pays = risk * 0.1 * (value - 50) - (1 - risk) * 50 > 0.5
+    assert picks(rows, ECONOMICS).earned == pytest.approx(earned[pays].sum())
+
+
+def test_own_values_that_are_all_the_same_change_nothing():
+    random = np.random.default_rng(0)
+    rows = heldout(random.random(77), random.random(77) < 0.4, random.uniform(1, 9, 77))
+    valued = replace(rows, value=np.full(77, ECONOMICS.value))
+    assert decile_table(valued, ECONOMICS).equals(decile_table(rows, ECONOMICS))

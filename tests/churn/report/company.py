@@ -143,7 +143,8 @@ def month(kind="out_of_time", signal=True, learnt=True):
     past, _, past_risk = customers(0)
     values, parts, risk = customers(1)
     left = np.random.default_rng(2).random(SIZE) < (past_risk if signal else 0.2)
-    heldout = Heldout(past_risk, left, np.ones(SIZE), np.arange(SIZE, dtype=np.uint64))
+    value = 8 * past.iloc[:, 3].to_numpy() if terms.value_column else None
+    heldout = Heldout(past_risk, left, np.ones(SIZE), np.arange(SIZE, dtype=np.uint64), value)
     plan = (
         plan_of(*prospects(terms), terms)
         if signal

@@ -41,8 +41,8 @@ def by_hand(value, incentive, save_rate):
 
     risk, own = prospects()
     chosen = plan.economics.worth(risk, own) > 0
-    ranked = heldout.left[np.argsort(-heldout.probability)].astype(float)
-    deciles = worth(ranked, value).reshape(10, -1).sum(axis=1).cumsum()
+    earned = worth(heldout.left.astype(float), heldout.value * value / plan.mean_value)
+    deciles = earned[np.argsort(-heldout.probability)].reshape(10, -1).sum(axis=1).cumsum()
     return worth(risk, own * value / plan.mean_value)[chosen].sum(), deciles
 
 
@@ -59,6 +59,7 @@ def test_the_controls_start_at_the_published_figures_and_recompute_them(visit):
     assert amount(view, "list-profit") == pytest.approx(listed, abs=0.51)
     shown = [amount(view, f"cumulative-{decile}") for decile in range(1, 11)]
     assert shown == pytest.approx(deciles, abs=0.51)
+    assert amount(view, "random-5") == pytest.approx(deciles[-1] / 2, abs=0.51)
     assert view.locator("#deciles .best th").inner_text().split()[0] == str(deciles.argmax() + 1)
     assert view.locator("#list-curve").inner_html() != curve
 

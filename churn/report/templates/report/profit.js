@@ -14,6 +14,10 @@ const profit = (contacts, leavers, atRisk) =>
   terms.save_rate * (atRisk - leavers * terms.incentive)
   - (contacts - leavers) * terms.incentive - contacts * terms.contact_cost;
 
+// Every customer's own value moves in step with the average.
+const atRisk = (leavers, sum) =>
+  sums.terms.value ? sum * terms.value / sums.terms.value : leavers * terms.value;
+
 const peakOf = (points) => points.reduce((best, point) => (point[1] > best[1] ? point : best));
 
 function showMoney(id, amount) {
@@ -22,14 +26,15 @@ function showMoney(id, amount) {
 }
 
 function showDeciles() {
-  const total = (column) => sums.deciles.reduce((sum, row) => sum + row[column], 0);
-  const rate = total(1) / total(0);
+  const rows = sums.deciles.map(([customers, leavers, value]) =>
+    [customers, leavers, atRisk(leavers, leavers * value)]);
+  const total = (column) => rows.reduce((sum, row) => sum + row[column], 0);
+  const perCustomer = profit(total(0), total(1), total(2)) / total(0);
   const earned = [[0, 0]], random = [[0, 0]];
-  sums.deciles.forEach(([customers, leavers], index) => {
-    const decile = index + 1, chance = customers * rate;
-    const own = profit(customers, leavers, leavers * terms.value);
+  rows.forEach(([customers, leavers, lost], index) => {
+    const decile = index + 1, own = profit(customers, leavers, lost);
     earned.push([decile, earned[index][1] + own]);
-    random.push([decile, random[index][1] + profit(customers, chance, chance * terms.value)]);
+    random.push([decile, random[index][1] + customers * perCustomer]);
     showMoney(`profit-${decile}`, own);
     showMoney(`cumulative-${decile}`, earned[decile][1]);
     showMoney(`random-${decile}`, random[decile][1]);
@@ -48,9 +53,6 @@ function showDeciles() {
 }
 
 function showList() {
-  // Every customer's own value moves in step with the average.
-  const atRisk = (leavers, sum) =>
-    sums.terms.value ? sum * terms.value / sums.terms.value : leavers * terms.value;
   const points = [[0, 0], ...sums.curve.map(([contacts, leavers, sum]) =>
     [contacts, profit(contacts, leavers, atRisk(leavers, sum))])];
   const listed = points.find(([contacts]) => contacts === sums.targets);

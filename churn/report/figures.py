@@ -9,7 +9,6 @@ import pandas as pd
 from markupsafe import Markup
 
 from churn.campaign.records import LedgerEntry
-from churn.evaluation.deciles import best_depth
 from churn.evaluation.heldout import Heldout
 from churn.evaluation.metrics import rate_interval
 from churn.evaluation.records import Evaluation, Insights
@@ -30,7 +29,7 @@ class Chart(NamedTuple):
     svg: Markup
 
 
-def lift(table: pd.DataFrame) -> Chart:
+def lift(table: pd.DataFrame, best: int | None) -> Chart:
     top = table.iloc[0]
     return Chart(
         "Lift",
@@ -40,15 +39,15 @@ def lift(table: pd.DataFrame) -> Chart:
             table["lift"].tolist(),
             Axis("Decile, riskiest first"),
             Axis("Churn against the average", lambda times: f"{times:.1f}×"),
-            marked=best_depth(table) or None,
+            marked=best or None,
             reference=1,
         ),
     )
 
 
-def gains(table: pd.DataFrame) -> Chart:
+def gains(table: pd.DataFrame, best: int | None) -> Chart:
     depth, found = np.arange(11) / 10, np.r_[0, table["cumulative_share"]]
-    shown = min(best_depth(table) or 2, 5)
+    shown = min(best or 2, 5)
     return Chart(
         "Gains",
         f"The riskiest {percent(depth[shown], 0)} of customers held {percent(found[shown], 0)} "
@@ -64,17 +63,22 @@ def gains(table: pd.DataFrame) -> Chart:
     )
 
 
-def profit(table: pd.DataFrame) -> Chart:
-    depth, best = np.arange(11), best_depth(table)
-    earned = np.r_[0, table["cumulative_profit"]]
+def profit(table: pd.DataFrame, best: int | None) -> Chart:
+    """`best` is the number of deciles to mark, or None where any peak is chance."""
+    depth, earned = np.arange(11), np.r_[0, table["cumulative_profit"]]
     lines = [
         Line("By risk", depth, earned, "marked"),
         Line("At random", depth, np.r_[0, table["random_profit"]], "reference"),
-        Line("Best depth", [best], [earned[best]], "dots", WARM),
     ]
+    caption = "The model has found nothing, so no depth is best."
+    if best is not None:
+        lines.append(Line("Best depth", [best], [earned[best]], "dots", WARM))
+        caption = (
+            f"Profit peaks at {number(earned[best])}, with {plural(best, 'decile')} contacted."
+        )
     return Chart(
         "Profit by depth",
-        f"Profit peaks at {number(earned[best])}, with {plural(best, 'decile')} contacted.",
+        caption,
         curves(lines, Axis("Deciles contacted", ticks=range(11)), Axis("Cumulative profit")),
     )
 

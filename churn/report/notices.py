@@ -52,14 +52,15 @@ def _snapshot(summary: Summary) -> Notice | None:
         if evaluation.profit
         else "a campaign to whole deciles would not have paid"
     )
+    test = f" Run before they left, {past}." if evaluation.found_signal else ""
     result = f"comes to {number(plan.expected_profit)}" if plan.targets else "is empty"
+    meaning = "It shows who resembles past leavers, not who will leave in a given period."
     text = (
-        "It shows who resembles past leavers, not who will "
-        f"leave in a given period. Run before they left, {past}. "
+        f"{meaning}{test} "
         f"The list holds only those still here, and {result}. "
         "Monthly extracts with the same ids make it a forecast."
     )
-    gist = f"Run before past leavers left, {past}."
+    gist = f"Run before past leavers left, {past}." if test else meaning
     return Notice(
         "note", "This is a snapshot, so its profit figures are an illustration.", text, gist
     )

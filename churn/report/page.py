@@ -28,10 +28,11 @@ class Report:
 def render(summary: Summary, heldout: Heldout, insights: Insights, recipe: Recipe) -> Report:
     plan = summary.campaign
     table = decile_table(heldout, plan.economics)
+    depth = best_depth(table) if summary.evaluation.found_signal else None
     charts = {
-        "lift": figures.lift(table),
-        "gains": figures.gains(table),
-        "profit": figures.profit(table),
+        "lift": figures.lift(table, depth),
+        "gains": figures.gains(table, depth),
+        "profit": figures.profit(table, depth),
         "calibration": figures.calibration(table, heldout),
         "roc": figures.roc(heldout, summary.evaluation),
         "importance": figures.importance(insights),
@@ -51,12 +52,12 @@ def render(summary: Summary, heldout: Heldout, insights: Insights, recipe: Recip
         promises=promises,
         charts=charts,
         deciles=table.to_dict("records"),
-        depth=best_depth(table),
+        depth=depth,
         picks=picks(heldout, plan.economics),
         confusion=_confusion(heldout, table),
         weighted=bool((heldout.ip_weight != 1).any()),
         own_values=heldout.value is not None,
-        sums=_sums(plan, table),
+        sums=_sums(plan, table) | {"found_signal": summary.evaluation.found_signal},
         smallest=SMALLEST,
     )
     return Report(html, {f"{name}.svg": as_file(c.svg) for name, c in charts.items() if c})

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -9,6 +10,7 @@ from churn.evaluation.metrics import evaluate
 from churn.evaluation.records import Insights
 from churn.model.recipe import Recipe
 from churn.report.page import render
+from churn.report.words import decision, description
 from tests.churn.report.company import month
 
 
@@ -64,6 +66,18 @@ def test_a_model_that_found_nothing_gives_no_reasons():
     text = text_of(render(*month("cross_validated", signal=False)).html)
     assert text.index("the model has found nothing") < text.index("Contact nobody")
     assert "What the model relies on" not in text
+
+
+def test_a_model_that_found_nothing_claims_no_profit_from_its_best_deciles():
+    summary, heldout, *rest = month("snapshot", signal=False)
+    heldout = replace(heldout, value=100 * heldout.value)  # So that any decile pays.
+    evaluation = evaluate(heldout, "snapshot", ["2025-12"], summary.campaign.economics)
+    assert evaluation.profit > 0 and not evaluation.found_signal
+    summary = summary.model_copy(update={"evaluation": evaluation})
+    html = render(summary, heldout, *rest).html
+    assert 'class="best"' not in html
+    for text in (text_of(html), " ".join(decision(summary)), description(summary)):
+        assert not re.search(r"would have earned \d|best deciles|best depth|peaks at", text)
 
 
 def test_a_run_that_only_scored_credits_the_champion_with_the_evidence():

@@ -39,6 +39,12 @@ function showDeciles() {
     showMoney(`cumulative-${decile}`, earned[decile][1]);
     showMoney(`random-${decile}`, random[decile][1]);
   });
+  const marked = sums.found_signal ? showBest(earned, random) : null;
+  element("depth-curve").innerHTML =
+    plot("Deciles contacted, riskiest first", earned, random, marked, "Best");
+}
+
+function showBest(earned, random) {
   const [depth, best] = peakOf(earned);
   [...element("deciles").tBodies[0].rows].forEach((row, index) =>
     row.classList.toggle("best", index + 1 === depth));
@@ -48,8 +54,7 @@ function showDeciles() {
   showMoney("best-profit", best);
   showMoney("random-profit", random[depth][1]);
   showMoney("everyone-profit", earned[10][1]);
-  element("depth-curve").innerHTML =
-    plot("Deciles contacted, riskiest first", earned, random, depth ? [depth, best] : null, "Best");
+  return depth ? [depth, best] : null;
 }
 
 function showList() {
@@ -59,7 +64,8 @@ function showList() {
   const peak = peakOf(points);
   if (sums.targets) showMoney("list-profit", listed[1]);
   element("list-peak").textContent =
-    !peak[0] ? ", and no list that the curve shows would pay"
+    !sums.found_signal ? ""
+    : !peak[0] ? ", and no list that the curve shows would pay"
     : peak[1] - listed[1] < 0.5 ? ", the top of the curve"
     : `; the curve peaks at ${whole(peak[1])}, with about ${whole(peak[0])} contacts`;
   // Far down the ranking, losses are so deep that they would flatten the part that matters.

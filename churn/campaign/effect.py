@@ -29,15 +29,17 @@ def arms_of(sent: pa.Table, outcome: NDArray[np.int8], campaign: Campaign) -> Ar
 
     def arm(name: str) -> Arm:
         rows = (action == name) & (outcome >= 0)
+        reached = rows & contacted
         return Arm(
             drawn=int((action == name).sum()),
             known=int(rows.sum()),
             left=int(left[rows].sum()),
             contacted=int(contacted[rows].sum()),
-            reach=risk[rows & contacted].sum() / (risk[rows].sum() or 1),
+            reach=risk[reached].sum() / (risk[rows].sum() or 1),
             net=net[rows].sum(),
             net_squares=(net[rows] ** 2).sum(),
             value_squares=(value[rows] ** 2).sum(),
+            possible=(net[reached].sum(), (net + value)[reached].sum()),
         )
 
     return Arms(targets=arm("target"), controls=arm("control"), assumed=campaign.save_rate)
@@ -130,12 +132,18 @@ def _rate(ratio: float, reach: float, crossover: float) -> float:
 
 
 def _profit(months: Sequence[Arms]) -> Interval:
-    """What contacting the targets added, counting those of unknown outcome like the rest."""
-    profit = variance = 0.0
+    """What contacting the targets added, counting those of unknown outcome like the rest.
+
+    One large customer can take the estimate, or its interval, beyond what can have happened.
+    """
+    profit = variance = least = most = 0.0
     for month in months:
         targets, controls = month.targets, month.controls
         size = targets.drawn * targets.reach / _net_reach(month)
-        profit += size * (targets.net / targets.known - controls.net / controls.known)
+        added = size * (targets.net / targets.known - controls.net / controls.known)
+        possible = targets.possible or (targets.net, math.inf)
+        low, high = (end * targets.drawn / targets.known for end in possible)
+        profit, least, most = profit + min(max(added, low), high), least + low, most + high
         # Two pseudo-leavers keep the variance above zero in a small group with one outcome.
         pseudo = 2 * (targets.value_squares + controls.value_squares)
         pseudo /= targets.known + controls.known
@@ -143,7 +151,7 @@ def _profit(months: Sequence[Arms]) -> Interval:
             squares = max(arm.net_squares - arm.net**2 / arm.known, 0) + pseudo
             variance += size**2 * squares / (arm.known + 2) ** 2
     half = Z95 * math.sqrt(variance)
-    return Interval(estimate=profit, low=profit - half, high=profit + half)
+    return Interval(estimate=profit, low=max(profit - half, least), high=min(profit + half, most))
 
 
 def _controls_needed(months: Sequence[Arms], reach: float) -> int:

@@ -73,8 +73,13 @@ def _profit(targets: pa.Table, terms: Terms) -> Interval:
     per_unit_rate = np.sum(risk * (value - economics.incentive))
     down, up = sorted((end - rate.estimate) * per_unit_rate for end in (rate.low, rate.high))
     profit = float(targets["expected_profit"].to_numpy().sum())
+    # A few large customers make profit far from normal, so the ends are kept to what can happen.
+    least = -len(targets) * economics.cost_per_target
+    most = np.maximum(value - economics.incentive, 0).sum() - len(targets) * economics.contact_cost
     return Interval(
-        estimate=profit, low=profit - math.hypot(down, chance), high=profit + math.hypot(up, chance)
+        estimate=profit,
+        low=max(profit - math.hypot(down, chance), least),
+        high=min(profit + math.hypot(up, chance), most),
     )
 
 

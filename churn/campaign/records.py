@@ -19,6 +19,9 @@ class Arm(Record):
     """The value lost to leaving and the money spent, as a negative amount."""
     net_squares: float
     value_squares: float
+    possible: tuple[float, float] | None = None
+    """The least and the most that the contacts can have added, given who left. The offer may have
+    driven away all who left and kept nobody, or kept all who stayed and driven away nobody."""
 
 
 class Arms(Record):

@@ -155,3 +155,15 @@ def test_reading_effects_loads_no_heavy_library():
     heavy = "{'numpy', 'pyarrow', 'pandas', 'scipy'}"
     code = f"import sys, churn.campaign.effect; sys.exit(bool({heavy} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("giant", [0, 99, 100, 119])
+def test_one_giant_customer_cannot_take_the_profit_beyond_what_can_have_happened(giant):
+    rows = np.arange(120)
+    target, left = rows < 100, (rows < 30) | (rows >= 110)
+    value = np.where(rows == giant, 1e7, 500)
+    profit = estimate([summed(target, target, left, value)]).profit
+    spent = 100 * 0.5 + 70 * 50
+    least, most = -spent - value[:30].sum(), value[30:100].sum() - spent
+    assert least <= profit.low <= profit.estimate <= profit.high <= most
+    assert profit.low < profit.high

@@ -90,6 +90,13 @@ def test_the_promise_follows_from_the_targets():
     assert curve == [(0, 0, 0), (2, 1.6, 800)]
 
 
+def test_one_giant_customer_cannot_take_the_range_beyond_what_can_happen():
+    scored = scored_of([0.9] * 20, spend=[1e8] + [1000.0] * 19)
+    plan = listing_of(scored, value_column="spend", control_share=0, save_rate=0.5).plan
+    assert plan.profit_range.low == -20 * 50.5
+    assert plan.profit_range.high == 1e8 + 19 * 1000 - 20 * 50.5
+
+
 def test_the_profit_range_holds_95_percent_of_simulated_campaigns():
     random = np.random.default_rng(0)
     settings = {"save_rate": 0.3, "save_rate_doubt": 0.03, "control_share": 0}

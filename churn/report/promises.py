@@ -127,7 +127,10 @@ def _result(entry: LedgerEntry) -> str:
     if not entry.sent:
         return f"The list of {month} {promise}, but was never recorded as sent."
     if entry.accuracy:
-        return f"The campaign of {month} {promise}, but had no controls or reached nobody."
+        return (
+            f"The campaign of {month} {promise}, but had no controls or reached nobody, or was "
+            "planned over another horizon."
+        )
     return f"The campaign of {month} {promise}. Its outcomes are not known yet."
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from churn.buckets import ParallelMap, on_threads
 from churn.campaign.effect import estimate
 from churn.campaign.records import Accuracy, Arms, Effect, LedgerEntry
-from churn.data.outcomes.sources import knows
+from churn.data.outcomes.sources import Inactivity, knows, source_of
 from churn.data.outcomes.timeline import Timeline
 from churn.files import load_if_there, save
 from churn.months import Month, shift
@@ -20,11 +20,13 @@ from churn.summary import Summary
 
 
 class MonthResult(Record):
-    """What came of one month. It is kept for as long as `cause` is the same."""
+    """What came of one month. Each part is kept for as long as its cause is the same."""
 
     cause: str = ""
     accuracy: Accuracy | None = None
+    arms_cause: str = ""
     arms: Arms | None = None
+    """Over the horizon that the list was planned with."""
 
 
 @dataclass(frozen=True)
@@ -67,36 +69,70 @@ def _result(
     sent: log.Sent | None,
     pmap: ParallelMap,
 ) -> MonthResult:
-    month, schema = summary.month, timeline.schema
-    end, segment = shift(month, timeline.outcome.horizon), workspace.settings.columns.segment
-    path = workspace.result(month)
-    if not knows(timeline, month):
-        needed = {shift(month, step) for step in range(timeline.outcome.horizon + 1)}
-        # What was measured from extracts that have since been deleted stands.
-        gone = end <= timeline.month and not needed <= timeline.extracts.keys()
-        return (load_if_there(path, MonthResult) if gone else None) or MonthResult()
-    cause = digest_of(
-        [summary.scoring, timeline.outcome, segment, sorted(schema.churned)],
+    month, segment = summary.month, workspace.settings.columns.segment
+    stored = load_if_there(workspace.result(month), MonthResult) or MonthResult()
+    result, accuracy, arms = stored, None, None
+    if knows(timeline, month):
+        cause = _cause(timeline, month, summary.scoring, segment)
+        if cause != stored.cause:
+            accuracy = _accuracy(workspace, timeline, summary)
+            result = result.model_copy(update={"cause": cause, "accuracy": accuracy})
+        accuracy = result.accuracy
+    elif _deleted(timeline, month):
+        accuracy = stored.accuracy
+    if sent:
+        horizon = sent.plan.terms.horizon
+        planned = replace(
+            timeline, outcome=timeline.outcome.model_copy(update={"horizon": horizon})
+        )
+        if horizon != timeline.outcome.horizon and _one_horizon(timeline):
+            arms = stored.arms if shift(month, horizon) <= timeline.month else None
+        elif knows(planned, month):
+            if (cause := _cause(planned, month)) != stored.arms_cause:
+                # Imported late: `churn status` gets here only when something has changed.
+                from churn.campaign.arms import arms_in
+
+                arms = arms_in(planned, month, sent.plan.terms.settings, pmap)
+                result = result.model_copy(update={"arms_cause": cause, "arms": arms})
+            arms = result.arms
+        elif _deleted(planned, month):
+            arms = stored.arms
+    if result is not stored:
+        with suppress(OSError):  # A reader without the right to write can still ask for status.
+            save(workspace.result(month), result)
+    return MonthResult(accuracy=accuracy, arms=arms)
+
+
+def _accuracy(workspace: Workspace, timeline: Timeline, summary: Summary) -> Accuracy | None:
+    if summary.evaluation.kind == "snapshot" or summary.outcome != timeline.outcome:
+        return None
+    from churn.campaign.accuracy import measure  # Late, for the sake of `churn status`.
+
+    folder = risks_folder(workspace, summary.scoring)
+    buckets = Scoring.load(workspace, summary.scoring).buckets
+    return measure(timeline, summary.month, folder, buckets, workspace.settings.columns.segment)
+
+
+def _one_horizon(timeline: Timeline) -> bool:
+    """Whether the extracts show leaving over today's horizon alone."""
+    source = source_of(timeline.outcome)
+    return source.labels_later or isinstance(source, Inactivity)
+
+
+def _deleted(timeline: Timeline, month: Month) -> bool:
+    """Whether an extract that the month's outcomes need is gone. What it showed then stands."""
+    needed = [shift(month, step) for step in range(timeline.outcome.horizon + 1)]
+    return needed[-1] <= timeline.month and not {*needed} <= timeline.extracts.keys()
+
+
+def _cause(
+    timeline: Timeline, month: Month, scoring: str | None = None, segment: str | None = None
+) -> str:
+    schema, end = timeline.schema, shift(month, timeline.outcome.horizon)
+    return digest_of(
+        [scoring, timeline.outcome, segment, sorted(schema.churned)],
         [content_of(each, schema) for m, each in timeline.extracts.items() if month <= m <= end],
         timeline.cancellations and timeline.cancellations.months[end],
         [path.name for each, path in timeline.sent.items() if each < end],
         *([timeline.bridged[end].digest] if end in timeline.bridged else []),
     )
-    if (result := load_if_there(path, MonthResult)) and result.cause == cause:
-        return result
-    # Imported late: `churn status` gets here only when something has changed.
-    from churn.campaign.accuracy import measure
-    from churn.campaign.arms import arms_in
-
-    comparable = summary.evaluation.kind != "snapshot" and summary.outcome == timeline.outcome
-    accuracy = None
-    if comparable:
-        buckets = Scoring.load(workspace, summary.scoring).buckets
-        accuracy = measure(
-            timeline, month, risks_folder(workspace, summary.scoring), buckets, segment
-        )
-    arms = arms_in(timeline, month, sent.plan.terms.settings, pmap) if sent else None
-    result = MonthResult(cause=cause, accuracy=accuracy, arms=arms)
-    with suppress(OSError):  # A reader without the right to write can still ask for status.
-        save(path, result)
-    return result

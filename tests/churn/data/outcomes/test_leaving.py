@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import pyarrow as pa
+import pytest
 from upath import UPath
 
 from churn.buckets import EVERYONE
@@ -90,6 +91,23 @@ def test_controls_stand_in_for_targets_in_every_month_that_the_offer_touches(tmp
     line = timeline(tmp_path, FLAGS, horizon=2, sent={"2026-03": UPath(tmp_path / "sent")})
     weights = [ip_weights(line, f"2026-0{number}", keys)[0].tolist() for number in range(1, 6)]
     assert weights == [[1, 1, 1], [0, 5, 1], [0, 5, 1], [0, 5, 1], [1, 1, 1]]
+
+
+@pytest.mark.parametrize("source", ["flag", "absence"])
+def test_contacts_off_a_later_list_leave_an_earlier_months_churn_as_it_was(tmp_path, source):
+    # Of 100, 20 leave in February and 20 in March. Half of February's 80 are contacted, in vain.
+    def extract(gone):
+        rows = {f"c{n}": "yes" if n < gone else "no" for n in range(100)}
+        return month(**{c: x for c, x in rows.items() if source == "flag" or x == "no"})
+
+    extras = keys_of(pa.array([f"c{n}" for n in range(20, 100, 2)]))
+    sent = {"action": ["extra"] * 40, "contacted": [True] * 40, "control_share": [0.1] * 40}
+    save_table(UPath(tmp_path / "sent"), pa.table({"#key": extras} | sent))
+    files = {"2026-01": extract(0), "2026-02": extract(20), "2026-03": extract(40)}
+    line = timeline(tmp_path, files, source, horizon=2, sent={"2026-02": UPath(tmp_path / "sent")})
+    keys, left = outcomes(line, "2026-01", EVERYONE)
+    for weights in ip_weights(line, "2026-01", keys):
+        assert (weights.sum(), weights @ left, (weights == 0).sum()) == (100, 40, 40)
 
 
 def test_a_month_with_no_label_cannot_tell_who_was_still_there(tmp_path):

@@ -1,10 +1,18 @@
 """A customer's values in words that a caller can use."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from churn.data.features.panel import Panel
+
+_TAKES_HISTORY = re.compile(
+    r"(usual days between|most days between|days between the last two|irregularity of"
+    r"|usual gaps since the last) .+"
+)
+"""Columns derived from events that are blank until a customer has two or three days with them."""
 
 
 def value_words(panel: Panel, column: str) -> pa.Array:
@@ -16,7 +24,7 @@ def value_words(panel: Panel, column: str) -> pa.Array:
             last = pc.coalesce(
                 last, _text(table[column].take(pa.array(positions, mask=positions < 0)))
             )
-    now = now.fill_null("blank")
+    now = now.fill_null(_blank_words(column))
     moved = pc.not_equal(pc.utf8_lower(now), pc.utf8_lower(last)).fill_null(False)
     return pc.if_else(moved, pc.binary_join_element_wise(now, " (was ", last, ")", ""), now)
 
@@ -31,6 +39,14 @@ def reason_words(panel: Panel, reasons: pa.ChunkedArray) -> pa.Array:
             words, named, pc.binary_join_element_wise(column, values, ": ")
         )
     return words
+
+
+def _blank_words(column: str) -> str:
+    if _TAKES_HISTORY.fullmatch(column):
+        return "too few so far to tell"
+    if column.endswith(" in the coming season last year"):
+        return "none, as the first came later"
+    return "blank"
 
 
 def _text(values: pa.ChunkedArray) -> pa.Array:

@@ -69,6 +69,8 @@ def discover(
     if main and outcome is not None:
         rows = replace(loaded[main], table=tables[main])
         definition, tables[main], sentence = _define(main, rows, outcome, lasts[main], pmap)
+        if definition.source == "subscriptions":
+            notes += _nobody_left(main, rows)
         if first := given.get(main, Table()).first_month:
             tables[main] = tables[main].model_copy(update={"first_month": first})
         elif (first := tables[main].first_month) != active[main].first_month:
@@ -78,6 +80,12 @@ def discover(
     for name, rows in loaded.items():
         if tables[name].kind != "none":
             later = verdicts(rows, loaded, definition, active.get(main or name))
+            if (
+                definition
+                and definition.source == "inactivity"
+                and not (outcome or {}).get("table")
+            ):
+                _ask_about_end(name, given.get(name, Table()), tables[name], fields[name], later)
             tables[name] = completed(tables[name], filled_later=later)
             tables[name] = _with_money(name, tables[name], fields[name], main, notes)
     return Proposal(
@@ -107,6 +115,18 @@ def _main_table(tables: Tables, outcome: Mapping[str, Any]) -> str:
         f"{what} was not found. For a log, pass --set tables.{name}.time=NAME. For subscriptions, "
         f"pass --set tables.{name}.start=NAME and --set tables.{name}.end=NAME."
     )
+
+
+def _ask_about_end(
+    name: str, given: Table, table: Table, fields: Sequence[Field], later: Mapping[str, str]
+) -> None:
+    """If customers have a day of leaving, a pause in their events is not what churn means."""
+    end = roles.unnamed_end(fields) if table.kind == "customers" and not given.kind else None
+    if end and end.name in later:
+        raise UsageError(
+            f"If '{end.name}' is the day on which a customer left, pass --set "
+            f"'tables.{name}.end={end.name}'. If not, pass --set tables.{name}.kind=customers."
+        )
 
 
 def _define(
@@ -146,6 +166,16 @@ def _define(
     return found, table.model_copy(update={"first_month": first}), churn.sentence(found, table)
 
 
+def _nobody_left(name: str, rows: Rows) -> list[str]:
+    ends = rows.read(sample_of(rows, _SAMPLE), [WHO, END]).to_pandas()
+    if not ends[END].isna().groupby(ends[WHO]).any().all():
+        return []
+    return [
+        f"Every customer in {name} has a subscription with no '{rows.table.end}', so none has left "
+        "for good. If customers have left, export their subscriptions too."
+    ]
+
+
 def _with_money(
     name: str, table: Table, fields: Sequence[Field], main: str | None, notes: list[str]
 ) -> Table:
@@ -159,6 +189,20 @@ def _with_money(
             notes.append(
                 f"No revenue is derived from {name}, which holds several currencies. Export it in "
                 f"one, and name that column with --set tables.{name}.amount=NAME."
+            )
+            found = []
+        elif not found and name == main:
+            notes.append(
+                f"No revenue is derived, as no column of {name} is named as money is. If one holds "
+                f"it, name it with --set tables.{name}.amount=NAME."
+            )
+        monthly = all(suggests(each, words.MONTHLY) for each in found)
+        if not monthly and any(
+            set(f.values.tolist()) - {"1"} for f in fields if f.named(words.INTERVAL_COUNT)
+        ):
+            notes.append(
+                f"No revenue is derived from {name}, which bills some rows for several intervals "
+                f"at once. Export a monthly amount, and pass --set tables.{name}.amount=NAME."
             )
             found = []
         if len(found) > 1 and name == main:

@@ -93,6 +93,8 @@ def _alone(column: pd.Series, lives: Lives) -> str:
     groups = _groups(column)
     if _marks_leavers(groups, lives) or _separation(groups, lives) >= 0.9:
         return "It tells who has left."
+    if _is_cleared(column.notna().to_numpy(), lives):
+        return "It is blank for those who have left."
     if not _is_measure(column):
         return ""
     values = column.to_numpy()
@@ -134,6 +136,12 @@ def _marks_leavers(groups: NDArray[np.intp], lives: Lives) -> bool:
         if among[pure].sum() >= least * side.sum():
             return True
     return False
+
+
+def _is_cleared(filled: Mask, lives: Lives) -> bool:
+    """Whether only stayers have a value, as with a card or a locker that is given back."""
+    expected = lives.chance[filled].sum()
+    return bool(expected >= _FEWEST and (filled & lives.ended).sum() <= 0.02 * expected)
 
 
 def _separation(groups: NDArray[np.intp], lives: Lives) -> float:

@@ -120,8 +120,14 @@ def period(table: str, fields: Sequence[Field], given: Table) -> tuple[Field, Fi
         return None
     starts = [each for each in starts if each is not end and (given.end or _ends(end, each))]
     what = f"The start of a subscription in {table}"
-    start = choose(starts, map(named, words.START), what, f"{setting}.start")
+    starts.sort(key=lambda each: [not each.named(pattern) for pattern in words.START])
+    start = choose(_distinct(starts), map(named, words.START), what, f"{setting}.start")
     return (start, end) if start else None
+
+
+def _distinct(dates: Sequence[Field]) -> list[Field]:
+    """Of columns that hold the same days, the first. There is nothing to ask about them."""
+    return list({each.days.tobytes(): each for each in reversed(dates)}.values())
 
 
 def are_events(table: str, ids: Field, start: Field, end: Field) -> bool:
@@ -274,15 +280,32 @@ def _repeats_in_lines(fields: Sequence[Field], key: str | None, amount: str) -> 
     return bool(varied and further_lines >= 20 and further_amounts <= 0.02 * further_lines)
 
 
+def _is_per_unit(amount: Field, quantity: Field) -> bool | None:
+    """Whether rows of several units show the amounts of single ones, or multiples of those.
+
+    None if the rows do not tell.
+    """
+    money, units = amount.numbers, quantity.numbers
+    singles, several = money[units == 1].round(2), (units > 1) & (money > 0)
+    if several.sum() < 20:
+        return None
+    same = np.isin(money[several].round(2), singles).mean()
+    multiples = np.isin((money[several] / units[several]).round(2), singles).mean()
+    return bool(same > multiples) if abs(same - multiples) > 0.25 else None
+
+
 def pricing(fields: Sequence[Field], table: Table, amount: str) -> dict[str, Any]:
     """The settings that turn that column into a row's money."""
+    counts = [name for name in table.used("number") if names.suggests(name, words.QUANTITY)]
+    shown = None
+    if len(counts) == 1:
+        shown = _is_per_unit(*(field_of(fields, name, "") for name in (amount, counts[0])))
     if table.kind == "events":
-        counts = [name for name in table.used("number") if names.suggests(name, words.QUANTITY)]
-        per_unit = names.suggests(amount, words.UNIT_PRICE) and len(counts) == 1
-        if per_unit:
+        if names.suggests(amount, words.UNIT_PRICE) and len(counts) == 1 and shown is not False:
             return {"quantity": counts[0]}
         return {"amount_per_order": _repeats_in_lines(fields, table.key, amount)}
-    found: dict[str, Any] = {}
+    per_unit = shown and not names.suggests(amount, "mrr|^arr|revenue")
+    found: dict[str, Any] = {"quantity": counts[0]} if per_unit else {}
     if names.suggests(amount, "unit|perseat|peruser"):
         counts = [n for n in table.used("number") if names.suggests(n, f"{words.QUANTITY}|seats")]
         found |= {"quantity": counts[0]} if len(counts) == 1 else {}

@@ -46,6 +46,10 @@ class Field(Column):
         return np.asarray(readings[chosen].cast(pa.int32()).to_numpy(False), float)
 
     @property
+    def numbers(self) -> np.ndarray:
+        return np.asarray(self._numbers[0].to_numpy(False), float)
+
+    @property
     def dated(self) -> bool:
         return bool(np.isfinite(self.days).any())
 

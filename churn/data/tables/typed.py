@@ -158,7 +158,10 @@ def _block(
     nobody = pc.is_in(columns[ID], pa.array([None, *_NO_ID, *table.guests], pa.string()))
     failed = np.zeros(len(rows), bool)
     for name, values in table.failed.items():
-        failed |= is_among(columns[name], values)
+        marked = is_among(columns[name], values)
+        # An order's status may be on its first line alone.
+        same_order = pc.is_in(own, own.filter(marked).drop_null())
+        failed |= marked | np.asarray(pc.and_(same_order, columns[name].is_null()))
     known = pa.table(columns).filter(~(np.asarray(nobody) | failed))
     dated = known.filter(known[DAY].is_valid()) if table.dated_by else known
     ends, counts = dated[END].drop_null().value_counts().flatten()

@@ -55,6 +55,8 @@ def verdicts(
 
 def _written_at_closing(frame: pd.DataFrame, table: Table) -> dict[str, str]:
     found: dict[str, str] = {}
+    if table.key:  # An order's own cells may be on its first line alone, and the rest are not open.
+        frame = frame.groupby(OWN).first()
     opened = frame[DAY].to_numpy(float)
     for name in table.used("date"):
         closed = frame[name].to_numpy()

@@ -3,7 +3,8 @@
 _PERSON = (
     "customer|cust|client|cliente|account|acct|user|usuario|subscriber|member|membre|socio|kunden?"
     "|klant|klient|kund|person|party|student|patient|player|buyer|shopper|donor|guest|household"
-    "|policyholder|company|org|organi[sz]ation|tenant|müşteri|musteri|клиента?|顧客|客户|会員|会员"
+    "|mitglieds?|policyholder|company|org|organi[sz]ation|tenant"
+    "|müşteri|musteri|клиента?|顧客|客户|会員|会员"
 )
 _NUMBER = (
     "id|uuid|guid|no|nr|num|number|nummer|numero|número|key|code|codigo|código|cod|ref|番号|编号"
@@ -35,18 +36,21 @@ START = (
 """The surest first, as in `END`."""
 END = (
     r"^end|(?<!^s)(?<!att)(?<!susp)end(ed|e)?(date|datum|at|on|dt|time)?$|terminat|^(date|fecha|data)?(de)?fi[mne]$|^validto$"
-    "|churn|exit|left|lapse|stop|baja|austritt|оконч",
+    "|churn|exit|left|leav(e|ing)|^quit|lapse|stop|baja|austritt|оконч",
     "cancel|kündig|kuendig|r[eé]sili|deactivat|disdetta|opzeg|clos",
     "expir|until|ablauf",
 )
 NO_BOUND = "trial|birth|dob|next|last|updat|modif|renew|current"
 """Dates that neither start nor end a subscription."""
 
+_PRICE = "price|preis|precio|pre[cç]o|prix|prezzo|prijs|fiyat|цена|単価|单价"
 AMOUNT = (
     "mrr|monthly(fee|price|charge|revenue|amount|cost|rate|premium)",
     "(?<!sub)total|revenue|sales|spend|spent|umsatz|gesamt",
     "amount|amt|value|betrag|importe|monto|valor|montant|importo|bedrag|tutar|сумма|金額|金额",
-    "price|preis|precio|pre[cç]o|prix|prezzo|prijs|fiyat|цена|単価|单价",
+    "^net(to)?$|summe$|(bestell|waren|auftrags)wert",
+    "^(gross|brutto)$",
+    _PRICE,
     "fee|charge|cost|premium|dues|beitrag|geb[uü]hr|cuota|mensalidade|tarif|paid|^arr|usd|eur|gbp",
 )
 NO_AMOUNT = (
@@ -54,11 +58,12 @@ NO_AMOUNT = (
     "|percent|pct|items|quantity|qty|units|hours|minutes|seconds|secs|days|months|lifetime|ltv"
     "|bytes|steps|points|views|clicks|duration|time$|weight|distance"
 )
-UNIT_PRICE = rf"^(?!.*(total|gesamt|line|extended)).*({AMOUNT[3]}|unit)"
+UNIT_PRICE = rf"^(?!.*(total|gesamt|line(?!item)|extended)).*({_PRICE}|unit)"
 QUANTITY = r"quantit|qty|^units$|menge|anzahl|cantidad|quantidade|qtd|aantal|adet|количество|数量"
 MONTHLY = "mrr|month|monat|mensu|mensal"
 YEARLY = "^arr|annual|year|jahr|anual|annuel"
 INTERVAL = "interval|frequen|cycle|billing|period|cadence|zahlweise|intervall"
+INTERVAL_COUNT = "^(plan|price|billing)?(interval|period)count$"
 INTERVAL_MONTHS = {
     r"week(ly)?": 12 / 52,
     r"month(ly)?|monatlich|mensu[ae]l|mensal": 1.0,
@@ -74,7 +79,7 @@ IS_REFUND = r"^is(refund|return)$"
 STATE = r"^(?!marital|civil|employ|home|resid|job).*(status|statut)$|^(estado|situa[cç][aã]o)$"
 AFTERWARDS = (
     r"churn|attrit|(cancel|lapse|terminat|exit|^end)(l?ed|l?ation|ion)?(flag|reason|type)?$"
-    r"|^(is)?active$|(up|down)grade(d|flag)$"
+    r"|^(is)?active$|(up|down)grade(d|flag)$|refunded|returned|disputed|erstattet"
 )
 AT_CLOSING = "satisf|csat|rating|resol|solved"
 NOUN = (

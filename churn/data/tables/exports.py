@@ -46,7 +46,10 @@ def merge(
     counts = counts.groupby("month").sum()
     repeated = counts[counts["again"] >= _REPEATED * counts["rows"]]
     lost = repeated["rows"] - repeated["again"]
-    short = repeated[lost > np.maximum(_MOST_LOST * repeated["rows"], _FEW)]
+    allowed = _MOST_LOST * repeated["rows"]
+    if kind == "subscriptions":  # If more vanish than end, the export leaves out its leavers.
+        allowed = allowed.clip(upper=repeated["ended"])
+    short = repeated[lost > np.maximum(allowed, _FEW)]
     if len(short) and kind != "customers" and not accept:
         what = (
             f"rows of {month_from(short.index[0])}" if kind == "events" else "running subscriptions"
@@ -94,8 +97,9 @@ def _compared(old: pa.Table, earlier: Rows, later: Rows) -> tuple[np.ndarray, np
 def _recurring(earlier: Rows, later: Rows, bucket: Slice) -> pd.DataFrame:
     old = earlier.read(bucket)
     compared, months = _compared(old, earlier, later)
-    again = _recurs(old, later.read(bucket), later)
-    counts = pd.DataFrame({"month": months, "rows": 1, "again": again})[compared]
+    new = later.read(bucket)
+    again, ended = (_recurs(old, each, later) for each in (new, new.filter(new[END].is_valid())))
+    counts = pd.DataFrame({"month": months, "rows": 1, "again": again, "ended": ended})[compared]
     return counts.groupby("month", as_index=False).sum()
 
 

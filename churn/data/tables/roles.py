@@ -1,6 +1,5 @@
 """What kind of table a sample is of, and which columns hold its ids, dates and amounts."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -314,12 +313,6 @@ def pricing(fields: Sequence[Field], table: Table, amount: str) -> dict[str, Any
     if names.suggests(amount, words.YEARLY):
         return found | {"amount_months": 12.0}
     for field in filter(named(words.INTERVAL), fields):
-        months = {
-            value: length
-            for pattern, length in words.INTERVAL_MONTHS.items()
-            for value in field.values.tolist()
-            if re.fullmatch(pattern, value)
-        }
-        if months:
+        if months := words.interval_months(field.values.tolist()):
             return found | {"interval": field.name, "interval_months": months}
     return found

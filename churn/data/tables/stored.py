@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from upath import UPath
 
 from churn.data.tables.settings import Table
+from churn.data.tables.words import interval_months
 from churn.files import replacing
 from churn.parquet import open_binary
 from churn.record import Record
@@ -149,8 +150,10 @@ def _money(rows: pa.Table, table: Table) -> tuple[pa.Array, pa.Array]:
         lines = orders.groupby(["own", "day"])["day"].transform("size").to_numpy()
         amount = amount / np.where(orders["own"] == 0, 1, lines)
     months = np.full(len(rows), table.amount_months, float)
-    for value, length in table.interval_months.items() if table.interval else ():
-        months[is_among(rows[table.interval], [value])] = length
+    if table.interval:  # A later export may bring an interval that `init` did not see.
+        named = interval_months(rows[table.interval].unique().drop_null().tolist())
+        for value, length in [*named.items(), *table.interval_months.items()]:
+            months[is_among(rows[table.interval], [value])] = length
     refund = amount < 0
     for column, values in table.refunds.items():
         refund |= is_among(rows[column], values)

@@ -1,5 +1,8 @@
 """What the names of raw tables and their columns suggest, as patterns for `names.suggests`."""
 
+import re
+from collections.abc import Iterable
+
 _PERSON = (
     "customer|cust|client|cliente|account|acct|user|usuario|subscriber|member|membre|socio|kunden?"
     "|klant|klient|kund|person|party|student|patient|player|buyer|shopper|donor|guest|household"
@@ -64,7 +67,7 @@ MONTHLY = "mrr|month|monat|mensu|mensal"
 YEARLY = "^arr|annual|year|jahr|anual|annuel"
 INTERVAL = "interval|frequen|cycle|billing|period|cadence|zahlweise|intervall"
 INTERVAL_COUNT = "^(plan|price|billing)?(interval|period)count$"
-INTERVAL_MONTHS = {
+_INTERVAL_MONTHS = {
     r"week(ly)?": 12 / 52,
     r"month(ly)?|monatlich|mensu[ae]l|mensal": 1.0,
     r"quarter(ly)?|viertelj.hrlich|trimestr\w+": 3.0,
@@ -86,3 +89,13 @@ NOUN = (
     r"(orders|purchases|invoices|transactions|payments|sales|bookings|donations|visits|tickets"
     r"|logins|sessions|calls)$"
 )
+
+
+def interval_months(values: Iterable[str]) -> dict[str, float]:
+    """The months for each of those values that names an interval of billing."""
+    return {
+        value: months
+        for value in values
+        for pattern, months in _INTERVAL_MONTHS.items()
+        if re.fullmatch(pattern, value.strip().lower())
+    }

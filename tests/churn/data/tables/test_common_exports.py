@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from churn.errors import UsageError
+from churn.errors import Refusal, UsageError
 from tests.churn.data.tables.made_up import Raw, orders, subscriptions, written
 
 MONTH = "2025-05"
@@ -118,3 +118,28 @@ def test_subscriptions_in_which_nobody_has_left_are_pointed_out(tmp_path):
     assert not raw_of(tmp_path / "some", subscriptions=rows).found.notes
     rows = pd.concat([rows, rows.assign(end_date=pd.NaT)])
     assert "none has left" in raw_of(tmp_path, subscriptions=rows).found.notes[0]
+
+
+def test_an_interval_that_first_comes_in_a_later_export_is_spread_over_its_months(tmp_path):
+    rows = subscriptions().assign(interval="month")
+    first = raw_of(tmp_path / "first", subscriptions=rows)
+    yearly = rows.assign(interval="Year", price=rows["price"] * 12)
+    file = written(tmp_path, subscriptions=yearly) / "subscriptions.csv"
+    later = Raw(file, tmp_path / "work", first.tables, first.definition)
+    assert later.extract(MONTH)["monthly revenue"].equals(first.extract(MONTH)["monthly revenue"])
+
+
+def test_a_later_export_of_running_subscriptions_alone_is_refused(tmp_path):
+    rows = subscriptions(monthly=0.02)
+    earlier = rows[rows["start_date"] < "2025-06"]
+    earlier = earlier.assign(end_date=earlier["end_date"].where(earlier["end_date"] < "2025-06"))
+    first = raw_of(tmp_path, subscriptions=earlier)
+
+    def followed_by(name, later):
+        files = {"subscriptions 2025-05": earlier, "subscriptions 2025-06": later}
+        folder = written(tmp_path / name, **files)
+        return Raw(folder, tmp_path / f"{name} work", first.tables, first.definition).extract(MONTH)
+
+    assert followed_by("all", rows).equals(first.extract(MONTH))
+    with pytest.raises(Refusal, match="keeps customers who have left"):
+        followed_by("running", rows[rows["end_date"].isna()])

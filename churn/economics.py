@@ -29,7 +29,7 @@ class Economics(Record):
             save_rate=campaign.save_rate,
         )
 
-    def worth(self, p: Amount, value: Amount | float | None = None) -> Amount:
+    def expected_profit(self, p: Amount, value: Amount | float | None = None) -> Amount:
         """The expected profit of contacting a customer who, left alone, leaves with chance `p`."""
         kept = (self.value if value is None else value) - self.incentive
         return p * self.save_rate * kept - (1 - p) * self.incentive - self.contact_cost
@@ -37,7 +37,7 @@ class Economics(Record):
     def profit_variance(self, p: Floats, value: Floats) -> Floats:
         """The variance of each contact's profit: the customer is saved, stays anyway or leaves."""
         if_saved = p * self.save_rate * (value - self.incentive) ** 2
-        mean = self.worth(p, value) + self.contact_cost
+        mean = self.expected_profit(p, value) + self.contact_cost
         return if_saved + (1 - p) * self.incentive**2 - mean**2
 
     @property
@@ -48,7 +48,7 @@ class Economics(Record):
     @property
     def break_even(self) -> float | None:
         """The risk above which a contact pays; None if none does."""
-        safe, lost = self.worth(0.0), self.worth(1.0)
+        safe, lost = self.expected_profit(0.0), self.expected_profit(1.0)
         return abs(safe) / (lost - safe) if lost > 0 else None
 
     def break_even_of(self, term: str, p: float) -> float | None:
@@ -56,5 +56,5 @@ class Economics(Record):
 
         Profit is linear in each. None where the term makes no difference.
         """
-        at_zero, at_one = (self.model_copy(update={term: x}).worth(p) for x in (0.0, 1.0))
+        at_zero, at_one = (self.model_copy(update={term: x}).expected_profit(p) for x in (0.0, 1.0))
         return None if at_zero == at_one else at_zero / (at_zero - at_one)

@@ -10,7 +10,7 @@ from churn.hashing import Keys, keys_of
 MIXED_CASE = r"\p{Ll}.*\p{Lu}|\p{Lu}.*\p{Ll}"
 
 
-def plain(ids: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+def without_decimal(ids: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """The ids without the `.0` that whole numbers gain in a column of floats."""
     ids = ids.cast(pa.string())
     if not any(pc.any(pc.match_substring(ids, mark)).as_py() for mark in (".0", ",0")):
@@ -21,12 +21,12 @@ def plain(ids: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
 
 def id_keys(ids: pa.Array | pa.ChunkedArray) -> Keys:
     """The same for `100925` and `100925.0`, but not for `007` and `7`."""
-    return keys_of(plain(ids))
+    return keys_of(without_decimal(ids))
 
 
 def loose(ids: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """The ids in upper case, without punctuation or leading zeros: `0ab-7` becomes `AB7`."""
-    text = pc.utf8_upper(plain(ids))
+    text = pc.utf8_upper(without_decimal(ids))
     if not pc.all(pc.ascii_is_alnum(text)).as_py():
         text = pc.replace_substring_regex(text, r"[^\pL\pM\pN]+", "")
     return pc.ascii_ltrim(text, "0")
@@ -39,7 +39,7 @@ def loose_keys(ids: pa.Array | pa.ChunkedArray) -> Keys:
 
 def digit_keys(ids: pa.Array | pa.ChunkedArray) -> Keys:
     """The same for `C-00123` and `123`, which may or may not be one customer."""
-    return keys_of(loose(pc.replace_substring_regex(plain(ids), r"\D+", "")))
+    return keys_of(loose(pc.replace_substring_regex(without_decimal(ids), r"\D+", "")))
 
 
 def truncated_keys(ids: pa.Array | pa.ChunkedArray) -> Keys:
@@ -48,7 +48,9 @@ def truncated_keys(ids: pa.Array | pa.ChunkedArray) -> Keys:
 
 
 def may_be_truncated(ids: pa.Array | pa.ChunkedArray) -> Mask:
-    return np.asarray(pc.match_substring_regex(plain(ids), r"^[1-9]\d{14}0+$").fill_null(False))
+    return np.asarray(
+        pc.match_substring_regex(without_decimal(ids), r"^[1-9]\d{14}0+$").fill_null(False)
+    )
 
 
 def is_number(ids: pa.Array | pa.ChunkedArray) -> Mask:

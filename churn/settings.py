@@ -83,9 +83,9 @@ class Columns(Section):
 
 class Reading(Section):
     decimal: Literal[".", ","] | None = None
-    """The decimal mark, where a file leaves it in doubt."""
+    """The decimal mark, where a file is ambiguous."""
     dates: Literal["day_first", "month_first"] | None = None
-    """How to read 01/02/2026, where a file leaves it in doubt."""
+    """How to read 01/02/2026, where a file is ambiguous."""
     sheet: str | None = None
     """The workbook's sheet, where several could hold the customers."""
     encoding: str | None = None

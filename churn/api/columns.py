@@ -7,12 +7,12 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import is_numeric_dtype
 
-from churn.data.reading.cells import whole
+from churn.data.reading.cells import single_chunk
 from churn.data.reading.discovery import SAMPLE
 from churn.data.reading.frames import type_frame
 from churn.data.reading.kinds import Column, kind_of
 from churn.data.reading.roles import find_id
-from churn.data.reading.rows import conventions_used, type_alone
+from churn.data.reading.rows import conventions_used, infer_and_type
 from churn.data.reading.schema import LINE, Schema, Type, schema_of
 from churn.errors import Refusal, UsageError
 from churn.settings import Columns, Kind, Reading
@@ -26,7 +26,7 @@ def infer_schema(frame: pd.DataFrame, kinds: Mapping[str, Kind], keep: Collectio
         raise ValueError(f"`kinds` holds {wrong}. Choose among {list(get_args(Kind))}.")
     sample = frame.sample(min(len(frame), SAMPLE), random_state=0)
     texts = typed(sample, plain_schema(dict.fromkeys(frame.columns, "text")))
-    columns = [Column(name, whole(texts[name]), len(frame)) for name in frame.columns]
+    columns = [Column(name, single_chunk(texts[name]), len(frame)) for name in frame.columns]
     ids = [each for each in columns if each.name not in (*kinds, *keep) and _is_id(each)]
     found = {each.name: _kind(each, frame[each.name].dtype) for each in columns}
     found |= {each.name: ("none", "It is an identifier.") for each in ids}
@@ -44,7 +44,7 @@ def infer_schema(frame: pd.DataFrame, kinds: Mapping[str, Kind], keep: Collectio
     raw = texts.select(written).append_column(LINE, pa.array(range(len(texts))))
     return schema.model_copy(
         update={
-            "conventions": conventions_used(type_alone(raw, schema).clues, schema),
+            "conventions": conventions_used(infer_and_type(raw, schema).parse_stats, schema),
             "unused": schema.unused | {each.name: reasons[each.name] for each in ids},
         }
     )

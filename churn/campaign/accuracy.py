@@ -13,7 +13,7 @@ from churn.campaign.segments import group_names, in_order, spellings
 from churn.data.outcomes.contacts import ip_weights
 from churn.data.outcomes.sources import LEAVER, UNKNOWN, outcomes
 from churn.data.outcomes.timeline import Timeline
-from churn.evaluation.heldout import Heldout
+from churn.evaluation.heldout import LabelledScores
 from churn.evaluation.metrics import auc, log_loss
 from churn.hashing import KEY, locate
 from churn.months import Month
@@ -42,7 +42,7 @@ def measure(
     if not len(rows):
         return None
     risk = risks["churn_probability"].to_numpy()[positions[rows]]
-    known = Heldout(risk, outcome[rows] == LEAVER, weight[rows], keys[rows])
+    known = LabelledScores(risk, outcome[rows] == LEAVER, weight[rows], keys[rows])
     ranked = known.ranked
     top = np.cumsum(ranked.ip_weight) - ranked.ip_weight < ranked.ip_weight.sum() / 10
     top_predicted, top_actual = _rates(ranked, top)
@@ -63,14 +63,14 @@ def measure(
     )
 
 
-def _rates(known: Heldout, rows: np.ndarray) -> tuple[float, float]:
+def _rates(known: LabelledScores, rows: np.ndarray) -> tuple[float, float]:
     """Predicted and actual churn."""
     both = np.stack([known.probability[rows], known.left[rows]])
     predicted, actual = np.average(both, axis=1, weights=known.ip_weight[rows]).round(6)
     return predicted, actual
 
 
-def by_segment(segments: pa.ChunkedArray, known: Heldout) -> tuple[SegmentResult, ...]:
+def by_segment(segments: pa.ChunkedArray, known: LabelledScores) -> tuple[SegmentResult, ...]:
     coded = spellings(segments).combine_chunks().dictionary_encode()
     texts, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy()
     counts = Counter(dict(zip(texts, np.bincount(codes).tolist(), strict=True)))

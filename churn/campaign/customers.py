@@ -70,7 +70,10 @@ class BucketInput:
             elif terms.eligible_column:
                 why[~_says_yes(columns[terms.eligible_column])] = code
         why[gone] = -1
-        occurrence, profit = occurrences(keys, gone), terms.economics(0).worth(risk, value)
+        occurrence, profit = (
+            occurrences(keys, gone),
+            terms.economics(0).expected_profit(risk, value),
+        )
         return Customers(table, keys, people, occurrence, risk, gone, value, valued, profit, why)
 
 

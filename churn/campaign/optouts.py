@@ -13,7 +13,7 @@ from churn.buckets import Bucket, ParallelMap, on_threads, split
 from churn.campaign.records import OptOutCount
 from churn.data.outcomes.timeline import Timeline
 from churn.data.reading.accounts import PERSON, person_keys
-from churn.data.reading.cells import as_labels, whole
+from churn.data.reading.cells import as_labels, single_chunk
 from churn.data.reading.extract import Extract
 from churn.data.reading.limits import EXAMPLES, refusal
 from churn.data.reading.lists import ACCOUNT, read_opt_outs
@@ -22,7 +22,7 @@ from churn.data.reading.optouts import is_opt_out_column
 from churn.data.reading.schema import ID, LINE, Schema
 from churn.errors import Refusal, UsageError
 from churn.hashing import Keys
-from churn.ids import MIXED_CASE, plain
+from churn.ids import MIXED_CASE, without_decimal
 
 _FEW = 5
 """A file with fewer opt-outs than this may match nobody, as they may all have left."""
@@ -81,7 +81,9 @@ def _in_file(
 
 def _intact(ids: pa.ChunkedArray) -> Mask:
     """A leading zero or mixed case has survived. But `7` may be what is left of `007`."""
-    return np.asarray(pc.match_substring_regex(plain(ids), f"^0|{MIXED_CASE}").fill_null(False))
+    return np.asarray(
+        pc.match_substring_regex(without_decimal(ids), f"^0|{MIXED_CASE}").fill_null(False)
+    )
 
 
 def _check_blanks(file: UPath, rows: pa.Table) -> None:
@@ -159,5 +161,5 @@ def _in_column(name: str, customers: CustomerIndex) -> tuple[Keys, OptOutCount]:
 def _marked(extract: Extract, account: str | None, name: str, bucket: Bucket) -> Keys:
     """Anything but a blank or a clear no is an opt-out: a yes, a date or a reason."""
     table = extract.read([name, *filter(None, [account])], bucket)
-    answers = as_labels(whole(table[name].cast(pa.string()))).cast(pa.string())
+    answers = as_labels(single_chunk(table[name].cast(pa.string()))).cast(pa.string())
     return person_keys(table.filter(pc.not_equal(answers, "no")), account)

@@ -74,7 +74,9 @@ def choose(
         best = None if wanted else next(reversed(candidates.best(1).to_pylist()), None)
     best = None if best and best["control"] else best
     as_assumed = Economics.assumed(terms.settings)
-    pays_as_assumed = bool(best and as_assumed.worth(best["churn_probability"], best["value"]) > 0)
+    pays_as_assumed = bool(
+        best and as_assumed.expected_profit(best["churn_probability"], best["value"]) > 0
+    )
     advice = advise(plan, best, trusted, pays_as_assumed)
     return Listing(plan.model_copy(update={"advice": advice}), table)
 

@@ -19,7 +19,7 @@ from churn.scoring.words import reason_words
 
 
 @dataclass(frozen=True)
-class ScoredBase:
+class StoredScores:
     timeline: Timeline
     folder: UPath
     """Where `score_all` stored the risks."""

@@ -10,7 +10,7 @@ from churn.buckets import EVERYONE, on_threads
 from churn.data.features.pipeline import Pipeline
 from churn.data.outcomes.timeline import Timeline
 from churn.errors import UsageError
-from churn.evaluation.heldout import Heldout
+from churn.evaluation.heldout import LabelledScores
 from churn.hashing import Keys, draw
 from churn.model.examples import Examples
 from churn.settings import Settings
@@ -65,8 +65,8 @@ class Cases:
     def sample(self, most: int | None) -> "Cases":
         return self.take(np.arange(len(self))[:most])
 
-    def heldout(self, probability: Floats) -> Heldout:
-        return Heldout(probability, self.left, self.examples.ip_weight, self.examples.people)
+    def heldout(self, probability: Floats) -> LabelledScores:
+        return LabelledScores(probability, self.left, self.examples.ip_weight, self.examples.people)
 
 
 def cases_of(timeline: Timeline, settings: Settings, folds: int = FOLDS) -> Cases:

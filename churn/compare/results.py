@@ -12,7 +12,7 @@ from churn.compare.cases import Cases
 from churn.compare.records import Gap, Result
 from churn.compare.validation import Predictions
 from churn.economics import Economics
-from churn.evaluation.heldout import Heldout
+from churn.evaluation.heldout import LabelledScores
 from churn.evaluation.metrics import Confusion, log_loss, losses, measures
 from churn.intervals import Z95
 from churn.record import Interval
@@ -26,7 +26,7 @@ _LIMITS = {
 """Of the metrics that are not between 0 and 1."""
 
 
-def intervals(rows: Heldout, called: Mask, economics: Economics) -> dict[str, Interval]:
+def intervals(rows: LabelledScores, called: Mask, economics: Economics) -> dict[str, Interval]:
     """From the standard error of a bootstrap, which draws people with all their rows."""
     customers, owner = np.unique(rows.keys, return_inverse=True)
     random, resampled = np.random.default_rng(0), []
@@ -74,7 +74,9 @@ def rank(cases: Cases, predictions: Sequence[Predictions], economics: Economics)
     left, weight = cases.left, cases.examples.ip_weight
 
     def earned(each: Predictions) -> Floats:
-        return economics.worth(left.astype(float)) * (economics.worth(each.risk) > 0)
+        return economics.expected_profit(left.astype(float)) * (
+            economics.expected_profit(each.risk) > 0
+        )
 
     by_loss = sorted(predictions, key=lambda each: log_loss(left, each.risk, weight))
     by_profit = sorted(by_loss, key=lambda each: -round(float(weight @ earned(each)), 6))

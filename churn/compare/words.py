@@ -19,7 +19,7 @@ METRICS = {
 """The table's columns, each with its title and its decimals."""
 
 
-def standing(name: str, gap: Gap) -> str:
+def gap_label(name: str, gap: Gap) -> str:
     """How a method compares with the best, in the table's one word."""
     if name == gap.against:
         return "best"

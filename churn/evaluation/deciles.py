@@ -7,10 +7,10 @@ import pandas as pd
 
 from churn.arrays import Floats
 from churn.economics import Economics
-from churn.evaluation.heldout import Heldout
+from churn.evaluation.heldout import LabelledScores
 
 
-def decile_table(heldout: Heldout, economics: Economics) -> pd.DataFrame:
+def decile_table(heldout: LabelledScores, economics: Economics) -> pd.DataFrame:
     """One row a decile, riskiest first. Profit follows from who really left, and their value.
 
     Counts are rounded to whole customers first, so that every other column can be recomputed.
@@ -39,7 +39,7 @@ def decile_table(heldout: Heldout, economics: Economics) -> pd.DataFrame:
     excess = np.interp(whole, leavers, running(rows.ip_weight * rows.left * above))
     value = economics.value + np.diff(excess) / churners.clip(min=1)
     overall_value = economics.value + excess[-1] / all_churners
-    profit = customers * economics.worth(rate, value)
+    profit = customers * economics.expected_profit(rate, value)
     table = {
         "decile": np.arange(1, 11),
         "customers": customers.astype(int),
@@ -51,24 +51,24 @@ def decile_table(heldout: Heldout, economics: Economics) -> pd.DataFrame:
         "cumulative_share": churners.cumsum() / all_churners,
         "profit": profit,
         "cumulative_profit": profit.cumsum(),
-        "random_profit": cuts[1:] * economics.worth(base_rate, overall_value),
+        "random_profit": cuts[1:] * economics.expected_profit(base_rate, overall_value),
         "churner_value": value,
     }
     return pd.DataFrame(table).round(6)
 
 
-class Backtest(NamedTuple):
+class AboveBreakEven(NamedTuple):
     customers: float
     expected: float
     earned: float
 
 
-def picks(heldout: Heldout, economics: Economics) -> Backtest:
+def above_break_even(heldout: LabelledScores, economics: Economics) -> AboveBreakEven:
     """The expected and realised profit of contacting everyone whose contact should pay."""
-    expected = economics.worth(heldout.probability.astype(float), heldout.value)
+    expected = economics.expected_profit(heldout.probability.astype(float), heldout.value)
     weight = heldout.ip_weight * (expected > 0)
-    earned = economics.worth(heldout.left.astype(float), heldout.value)
-    return Backtest(float(weight.sum()), float(weight @ expected), float(weight @ earned))
+    earned = economics.expected_profit(heldout.left.astype(float), heldout.value)
+    return AboveBreakEven(float(weight.sum()), float(weight @ expected), float(weight @ earned))
 
 
 def best_depth(table: pd.DataFrame) -> int:

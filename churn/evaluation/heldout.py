@@ -11,7 +11,7 @@ from churn.hashing import Keys, draw
 
 
 @dataclass(frozen=True)
-class Heldout:
+class LabelledScores:
     probability: Floats
     left: Mask
     ip_weight: Floats
@@ -28,17 +28,17 @@ class Heldout:
     def churn_rate(self) -> float:
         return float(np.average(self.left, weights=self.ip_weight))
 
-    def take(self, rows: NDArray[np.intp]) -> "Heldout":
+    def take(self, rows: NDArray[np.intp]) -> "LabelledScores":
         value = None if self.value is None else self.value[rows]
-        return Heldout(
+        return LabelledScores(
             self.probability[rows], self.left[rows], self.ip_weight[rows], self.keys[rows], value
         )
 
     @cached_property
-    def ranked(self) -> "Heldout":
+    def ranked(self) -> "LabelledScores":
         """The same rows, riskiest first, with ties in the order of a hash."""
         order = np.lexsort((draw(self.keys, "tie"), -self.probability))
-        return Heldout(
+        return LabelledScores(
             self.probability[order].astype(float),
             self.left[order].astype(bool),
             self.ip_weight[order].astype(float),

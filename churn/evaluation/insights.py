@@ -8,7 +8,7 @@ import pandas as pd
 from churn.arrays import Floats
 from churn.evaluation.drift import column_drift, score_drift
 from churn.evaluation.groups import Grouping
-from churn.evaluation.heldout import Heldout
+from churn.evaluation.heldout import LabelledScores
 from churn.evaluation.metrics import rate_interval
 from churn.evaluation.records import SMALLEST, ChurnByGroup, Drift, Group, Insights
 
@@ -31,7 +31,7 @@ def find_insights(
     before: MonthSample | None,
     contributions: pd.DataFrame,
     outcomes: pd.DataFrame,
-    heldout: Heldout,
+    heldout: LabelledScores,
     segment: str | None,
 ) -> Insights:
     """`contributions` are the log-odds of `now`; `outcomes` are the columns of `heldout`'s rows."""
@@ -69,7 +69,7 @@ def _odds(grouping: Grouping, values: pd.Series, contribution: pd.Series) -> dic
 
 
 def _breakdown(
-    grouping: Grouping, values: pd.Series, heldout: Heldout, odds: dict[int, float]
+    grouping: Grouping, values: pd.Series, heldout: LabelledScores, odds: dict[int, float]
 ) -> ChurnByGroup:
     codes = grouping.codes(values)
     groups = []

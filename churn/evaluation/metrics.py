@@ -9,8 +9,8 @@ import pandas as pd
 
 from churn.arrays import Floats, Mask
 from churn.economics import Economics
-from churn.evaluation.deciles import decile_table, picks
-from churn.evaluation.heldout import Heldout
+from churn.evaluation.deciles import above_break_even, decile_table
+from churn.evaluation.heldout import LabelledScores
 from churn.evaluation.records import Evaluation, EvaluationKind
 from churn.evaluation.roc import Roc
 from churn.intervals import Z95, share_of
@@ -132,7 +132,7 @@ def rate_interval(left: Mask, weight: Floats) -> Interval:
     return share_of(rate, size)
 
 
-def found_signal(heldout: Heldout, kind: EvaluationKind = "cross_validated") -> bool:
+def found_signal(heldout: LabelledScores, kind: EvaluationKind = "cross_validated") -> bool:
     """Whether leavers are ranked above stayers by more than noise and selection could do."""
     rows = heldout.ranked
     roc = Roc.of(rows.left, rows.probability, rows.ip_weight)
@@ -144,7 +144,7 @@ def found_signal(heldout: Heldout, kind: EvaluationKind = "cross_validated") -> 
     return roc.auc - 0.5 > SIGNAL_ERRORS[kind] * max(_auc_error(rows, roc), shuffled)
 
 
-def _auc_error(rows: Heldout, roc: Roc) -> float:
+def _auc_error(rows: LabelledScores, roc: Roc) -> float:
     """DeLong's standard error, in which a customer's rows from several months count as one."""
     if not roc.has_both:
         return 0.5
@@ -153,12 +153,12 @@ def _auc_error(rows: Heldout, roc: Roc) -> float:
     return math.sqrt(np.square(influence).sum())
 
 
-def measures(rows: Heldout, called: Mask, economics: Economics) -> dict[str, float]:
+def measures(rows: LabelledScores, called: Mask, economics: Economics) -> dict[str, float]:
     """Every metric, by name. `called` marks the rows that are classed as leavers."""
     left, risk, weight = rows.left, rows.probability, rows.ip_weight
     confusion, deciles = Confusion.of(left, called, weight), decile_table(rows, economics)
     return {
-        "profit": picks(rows, economics).earned,
+        "profit": above_break_even(rows, economics).earned,
         "decile_profit": max(deciles["cumulative_profit"].max(), 0),
         "log_loss": log_loss(left, risk, weight),
         "brier": brier(left, risk, weight),
@@ -178,7 +178,7 @@ def measures(rows: Heldout, called: Mask, economics: Economics) -> dict[str, flo
 
 
 def evaluate(
-    heldout: Heldout, kind: EvaluationKind, months: Iterable[Month], economics: Economics
+    heldout: LabelledScores, kind: EvaluationKind, months: Iterable[Month], economics: Economics
 ) -> Evaluation:
     if not len(heldout) or not np.isfinite(heldout.probability).all():
         raise ValueError("An evaluation needs held-out rows, each with a finite probability.")

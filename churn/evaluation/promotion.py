@@ -6,8 +6,8 @@ import numpy as np
 
 from churn.arrays import Floats
 from churn.economics import Economics
-from churn.evaluation.deciles import picks
-from churn.evaluation.heldout import Heldout
+from churn.evaluation.deciles import above_break_even
+from churn.evaluation.heldout import LabelledScores
 from churn.evaluation.metrics import log_loss, losses
 from churn.evaluation.records import ModelResult, Verdict
 from churn.hashing import draw
@@ -22,7 +22,7 @@ ROUNDING = 1e-7
 
 
 def judge(
-    heldout: Heldout,
+    heldout: LabelledScores,
     base_rate: float,
     untuned: Floats,
     champion: Floats | None,
@@ -54,15 +54,17 @@ def judge(
     )
 
 
-def _result(name: str, probability: Floats, rows: Heldout, economics: Economics) -> ModelResult:
+def _result(
+    name: str, probability: Floats, rows: LabelledScores, economics: Economics
+) -> ModelResult:
     return ModelResult(
         name=name,
         log_loss=log_loss(rows.left, probability, rows.ip_weight),
-        profit=picks(replace(rows, probability=probability), economics).earned,
+        profit=above_break_even(replace(rows, probability=probability), economics).earned,
     )
 
 
-def _shown_worse(rows: Heldout, rival: Floats) -> bool:
+def _shown_worse(rows: LabelledScores, rival: Floats) -> bool:
     """Whether the whole 95% interval of a paired bootstrap of log loss favours the rival."""
     excess = losses(rows.left, rows.probability) - losses(rows.left, rival) - ROUNDING
     block = (draw(rows.keys, "bootstrap") * BLOCKS).astype(np.intp)

@@ -9,7 +9,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from churn.campaign.records import LedgerEntry
-from churn.evaluation.heldout import Heldout
+from churn.evaluation.heldout import LabelledScores
 from churn.evaluation.metrics import rate_interval
 from churn.evaluation.records import Evaluation, Insights
 from churn.evaluation.roc import Roc
@@ -83,7 +83,7 @@ def profit(table: pd.DataFrame, best: int | None) -> Chart:
     )
 
 
-def calibration(table: pd.DataFrame, heldout: Heldout) -> Chart:
+def calibration(table: pd.DataFrame, heldout: LabelledScores) -> Chart:
     table = table[table["customers"] > 0]
     predicted, actual = table["predicted_rate"], table["churn_rate"]
     rows, ends = heldout.ranked, table["cumulative_customers"].to_numpy()
@@ -113,7 +113,7 @@ def calibration(table: pd.DataFrame, heldout: Heldout) -> Chart:
     )
 
 
-def roc(heldout: Heldout, evaluation: Evaluation) -> Chart:
+def roc(heldout: LabelledScores, evaluation: Evaluation) -> Chart:
     rows, area = heldout.ranked, evaluation.auc_range
     false, true = Roc.of(rows.left, rows.probability, rows.ip_weight).curve()
     return Chart(

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from churn.campaign.records import CurvePoint, Plan
-from churn.evaluation.deciles import best_depth, decile_table, picks
-from churn.evaluation.heldout import Heldout
+from churn.evaluation.deciles import above_break_even, best_depth, decile_table
+from churn.evaluation.heldout import LabelledScores
 from churn.evaluation.metrics import Confusion
 from churn.evaluation.records import SMALLEST, Insights
 from churn.model.recipe import Recipe
@@ -25,7 +25,7 @@ class Report:
     """SVG images by file name."""
 
 
-def render(summary: Summary, heldout: Heldout, insights: Insights, recipe: Recipe) -> Report:
+def render(summary: Summary, heldout: LabelledScores, insights: Insights, recipe: Recipe) -> Report:
     plan = summary.campaign
     table = decile_table(heldout, plan.economics)
     depth = best_depth(table) if summary.evaluation.found_signal else None
@@ -53,7 +53,7 @@ def render(summary: Summary, heldout: Heldout, insights: Insights, recipe: Recip
         charts=charts,
         deciles=table.to_dict("records"),
         depth=depth,
-        picks=picks(heldout, plan.economics),
+        above_break_even=above_break_even(heldout, plan.economics),
         confusion=_confusion(heldout, table),
         weighted=bool((heldout.ip_weight != 1).any()),
         own_values=heldout.value is not None,
@@ -63,7 +63,7 @@ def render(summary: Summary, heldout: Heldout, insights: Insights, recipe: Recip
     return Report(html, {f"{name}.svg": as_file(c.svg) for name, c in charts.items() if c})
 
 
-def _confusion(heldout: Heldout, table: pd.DataFrame) -> dict[str, Confusion]:
+def _confusion(heldout: LabelledScores, table: pd.DataFrame) -> dict[str, Confusion]:
     """At the usual threshold, and for the top decile, as few monthly risks reach one half."""
     caught, alarms = table["churners"].iloc[0], (table["customers"] - table["churners"]).iloc[0]
     leavers, stayers = table["churners"].sum(), (table["customers"] - table["churners"]).sum()

@@ -115,10 +115,10 @@ def _result(entry: LedgerEntry) -> str:
     promised = entry.promised_profit
     promise = "made no promise" if promised is None else f"promised {number(promised)}"
     if effect := entry.effect:
-        doubt = "" if effect.conclusive else f" Alone, its {_too_few(effect)}"
+        caveat = "" if effect.conclusive else f" Alone, its {_too_few(effect)}"
         return (
             f"The campaign of {month} {promise} and earned about "
-            f"{number(effect.profit.estimate)} (95% range {span(effect.profit)}).{doubt}"
+            f"{number(effect.profit.estimate)} (95% range {span(effect.profit)}).{caveat}"
         )
     if promised is None:
         return f"{month} was a snapshot, whose figures were an illustration and no promise."

@@ -166,5 +166,5 @@ def record_refusal(submission: Submission, refusal: Refusal, lasting: bool) -> N
         unchanged = history.review(catalog, month, earlier).as_checked
         if passed and unchanged and passed.context != history.context_of(catalog, earlier):
             passed = None  # It no longer fits the months before it, so it is no history either.
-    setback = Rejection(cause=cause, reason=str(refusal))
-    update_intake(catalog.workspace, month, refused=setback, passed=passed)
+    rejection = Rejection(cause=cause, reason=str(refusal))
+    update_intake(catalog.workspace, month, refused=rejection, passed=passed)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from churn.campaign.planning import choose
 from churn.campaign.records import LedgerEntry, Plan
-from churn.campaign.scored import ScoredBase
+from churn.campaign.scored import StoredScores
 from churn.campaign.scores import write_scores
 from churn.campaign.targets import write_targets
 from churn.campaign.terms import suppressed_people, terms_of
@@ -75,10 +75,10 @@ def plan_month(
     return Planned(listing.plan, list_id, bool(sent), results.entries, files)
 
 
-def _scored_base(catalog: Catalog, timeline: Timeline, scoring: Scoring) -> ScoredBase:
+def _scored_base(catalog: Catalog, timeline: Timeline, scoring: Scoring) -> StoredScores:
     folder = risks_folder(catalog.workspace, scoring.build)
     carry = tuple(map(timeline.schema.column, catalog.workspace.settings.columns.carry))
-    return ScoredBase(
+    return StoredScores(
         timeline, folder, scoring.buckets, scoring.history, scoring.history_months, carry
     )
 

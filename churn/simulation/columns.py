@@ -52,7 +52,7 @@ def extract(company: Company, people: People, later: People | None) -> pa.Table:
 def cancellations(people: People, month: Month) -> pa.Table:
     """Those who left during the month."""
     leavers = people[people["left"]]
-    dates = _day_in(np.full(len(leavers), ordinal(month)), leavers["luck"])
+    dates = _day_in(np.full(len(leavers), ordinal(month)), leavers["state"])
     return pa.table({"customer_id": ids_of(leavers), "cancelled_on": dates})
 
 
@@ -75,11 +75,11 @@ def _account(people: People) -> dict[str, Any]:
 
 
 def _conduct(company: Company, people: People) -> dict[str, Any]:
-    luck = people["luck"].copy()
+    state = people["state"].copy()
     mood = np.zeros(len(people), np.intp) if company.behaviour_only else people["mood"]
 
-    def counted(purpose: str, typical: tuple[float, ...], pmap: float) -> NDArray[np.int64]:
-        return np.asarray(np.take(typical, mood) * np.exp(pmap * bell(luck, purpose)), np.int64)
+    def counted(purpose: str, typical: tuple[float, ...], spread: float) -> NDArray[np.int64]:
+        return np.asarray(np.take(typical, mood) * np.exp(spread * bell(state, purpose)), np.int64)
 
     return {
         "usage_hours": people["usage"][:, 0].round(2),
@@ -91,7 +91,7 @@ def _conduct(company: Company, people: People) -> dict[str, Any]:
 
 def _extras(company: Company, people: People) -> dict[str, Any]:
     """Lasting numbers, of which the first few tell; monthly numbers; and categories."""
-    nature, luck = people["nature"].copy(), people["luck"].copy()
+    nature, state = people["nature"].copy(), people["state"].copy()
     extras = {}
     for extra in range(company.extra_columns):
         purpose = f"extra {extra}"
@@ -99,7 +99,7 @@ def _extras(company: Company, people: People) -> dict[str, Any]:
             values = _words(pick(nature, purpose, (0.4, 0.3, 0.15, 0.1, 0.05)), "ABCDE")
         else:
             lasting = extra < TELLING_EXTRAS or extra % 2
-            values = (50 + 10 * bell(nature if lasting else luck, purpose)).round(1)
+            values = (50 + 10 * bell(nature if lasting else state, purpose)).round(1)
         extras[f"extra_{extra + 1:03}"] = values
     return extras
 

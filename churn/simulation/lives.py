@@ -26,7 +26,7 @@ _PERSON = np.dtype(
     [
         ("number", np.int64),
         ("nature", np.uint64),  # The source of all that is lasting about a customer.
-        ("luck", np.uint64),  # The source of all that happens in their latest month.
+        ("state", np.uint64),  # The source of all that happens in their latest month.
         ("joined", np.int64),
         ("safe_until", np.int64),
         ("restlessness", np.float64),  # The traits' part of the log-odds of leaving.
@@ -119,7 +119,7 @@ class World:
         people = np.zeros(len(seats), _PERSON)
         people["number"] = 1 + seats + (month - self._opening) * company.customers
         nature = mix(mix(people["number"].astype(np.uint64)) ^ np.uint64(company.seed % 2**64))
-        people["nature"], people["luck"], people["joined"] = nature, mix(nature), month
+        people["nature"], people["state"], people["joined"] = nature, mix(nature), month
         typical, pmap = (25, 1.7) if company.behaviour_only else (60, 0.4)
         people["usage"] = typical * np.exp(pmap * bell(nature, "usage"))[:, None]
         if not company.behaviour_only:
@@ -134,13 +134,13 @@ class World:
         company, people = self.company, before.copy()
         if month - 1 in self._offers:
             offered = np.isin(keys_of(ids_of(people)), self._offers[month - 1])
-            saved = offered & (draw(people["luck"], "saved") < company.save_rate)
+            saved = offered & (draw(people["state"], "saved") < company.save_rate)
             people["safe_until"][saved] = month - 1 + company.horizon
-        left = draw(people["luck"], "leaves") < self._hazard(people, month, people["mood"])
-        people["luck"] = luck = mix(people["luck"])
-        steps, chance = _NEXT_MOOD.cumsum(axis=1), draw(luck, "mood")
+        left = draw(people["state"], "leaves") < self._hazard(people, month, people["mood"])
+        people["state"] = state = mix(people["state"])
+        steps, chance = _NEXT_MOOD.cumsum(axis=1), draw(state, "mood")
         people["mood"] = sum(chance >= step[before["mood"]] for step in steps.T[:-1])
-        change = _USAGE_AGAINST_HABIT[people["mood"]] * (0.94 + 0.12 * draw(luck, "usage"))
+        change = _USAGE_AGAINST_HABIT[people["mood"]] * (0.94 + 0.12 * draw(state, "usage"))
         if company.behaviour_only:
             # Half the unsettled use more and not less, or low usage would itself be a sign.
             change = np.where(draw(people["nature"], "surges") < 0.5, 1 / change, change)

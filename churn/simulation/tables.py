@@ -64,10 +64,10 @@ def _seen(company: Company, people: People, month: Month) -> pd.DataFrame:
         Company(1, extra_columns=company.extra_columns), people, None
     ).to_pandas(date_as_object=False)
     first = np.datetime64(month, "D")
-    day = first + (draw(people["luck"].copy(), "day") * 28).astype(int) * _DAY
+    day = first + (draw(people["state"].copy(), "day") * 28).astype(int) * _DAY
     return rows.assign(
         nature=people["nature"],
-        luck=people["luck"],
+        state=people["state"],
         first=first,
         last=np.datetime64(last_day(month)),
         ended=np.where(people["left"], day, np.datetime64("NaT", "D")),
@@ -126,11 +126,13 @@ def _events(
 ) -> dict[str, pd.DataFrame]:
     def repeated(count: str) -> pd.DataFrame:
         rows = present.loc[present.index.repeat(present[count])]
-        luck = np.asarray(
-            rows["luck"] + rows.groupby(level=0).cumcount().astype("uint64"), np.uint64
+        state = np.asarray(
+            rows["state"] + rows.groupby(level=0).cumcount().astype("uint64"), np.uint64
         )
-        day = rows["last"] - (draw(luck, count) * rows["last"].dt.day.to_numpy()).astype(int) * _DAY
-        return rows[["customer_id"]].assign(day=day, luck=luck).reset_index(drop=True)
+        day = (
+            rows["last"] - (draw(state, count) * rows["last"].dt.day.to_numpy()).astype(int) * _DAY
+        )
+        return rows[["customer_id"]].assign(day=day, state=state).reset_index(drop=True)
 
     usage = pd.merge_asof(
         present[["customer_id", "usage_hours"]].assign(day=present["last"].dt.as_unit("s")),
@@ -142,20 +144,20 @@ def _events(
     )
     day = (present["last"] - present["days_since_login"].to_numpy() * _DAY).clip(present["first"])
     logins = present[["customer_id"]].assign(day=day)
-    guests = logins[draw(present["luck"].to_numpy(), "guest") < _GUESTS].assign(customer_id=None)
+    guests = logins[draw(present["state"].to_numpy(), "guest") < _GUESTS].assign(customer_id=None)
     tickets = repeated("support_calls")
-    luck = tickets.pop("luck").to_numpy()
-    waited = (20 * draw(luck, "waited") ** 2).astype(int)
+    state = tickets.pop("state").to_numpy()
+    waited = (20 * draw(state, "waited") ** 2).astype(int)
     closed = (tickets["day"] + waited * _DAY).where(lambda days: days <= exported)
     return {
         "usage": usage.dropna()[["subscription_id", "day", "usage_hours"]],
         "logins": pd.concat([logins, guests]),
         "tickets": tickets.assign(
-            channel=np.where(draw(luck, "channel") < 0.7, "chat", "call"),
+            channel=np.where(draw(state, "channel") < 0.7, "chat", "call"),
             closed_on=closed,
             days_to_close=np.where(closed.isna(), np.nan, waited),
         ),
-        "reminders": repeated("late_payments").drop(columns="luck"),
+        "reminders": repeated("late_payments").drop(columns="state"),
     }
 
 

@@ -37,7 +37,7 @@ def has_exact_ids(root: UPath, identity: Identity) -> bool:
     """Format 1 hashed a trailing `.0`, so a workspace that holds such ids goes on doing so."""
     if identity.format > 1:
         return identity.exact_ids
-    from churn.ids import plain
+    from churn.ids import without_decimal
     from churn.parquet import load_table
 
     for name in _extracts_in_use(root):
@@ -45,7 +45,7 @@ def has_exact_ids(root: UPath, identity: Identity) -> bool:
         for part in (folder, *named(folder, MONTH)):
             for bucket in named(part, r"bucket-\d+\.parquet"):
                 ids = load_table(bucket, ["#id"])["#id"].cast("string")
-                if not plain(ids).equals(ids):
+                if not without_decimal(ids).equals(ids):
                     return True
     return False
 

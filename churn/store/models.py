@@ -4,7 +4,7 @@ from functools import cached_property
 
 import pyarrow as pa
 
-from churn.evaluation.heldout import Heldout
+from churn.evaluation.heldout import LabelledScores
 from churn.files import load, save
 from churn.parquet import load_table, save_table
 from churn.scoring.model import Model
@@ -13,7 +13,7 @@ from churn.training.holdout import Holdout
 from churn.training.records import TrainingCard
 
 _COLUMNS = {"probability": "probability", "left": "left", "ip_weight": "stands_for", "keys": "keys"}
-"""Each field of `Heldout`, with the name under which it is stored."""
+"""Each field of `LabelledScores`, with the name under which it is stored."""
 
 
 class StoredModel:
@@ -45,7 +45,7 @@ class StoredModel:
         table = load_table(self._folder / "heldout.parquet")
         arrays = {name: table[name].to_numpy() for name in table.column_names}
         return Holdout(
-            Heldout(**{field: arrays[name] for field, name in _COLUMNS.items()}),
+            LabelledScores(**{field: arrays[name] for field, name in _COLUMNS.items()}),
             arrays["plain"],
             arrays.get("champion"),
             load_table(self._folder / "values.parquet").to_pandas(),

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from churn.economics import Economics
-from churn.evaluation.heldout import Heldout
+from churn.evaluation.heldout import LabelledScores
 from churn.evaluation.promotion import judge
 from churn.evaluation.records import Verdict
 from churn.hashing import Keys
@@ -17,7 +17,7 @@ from churn.hashing import Keys
 class Holdout:
     """The new model's held-out predictions, beside its rivals' for the same rows."""
 
-    heldout: Heldout
+    heldout: LabelledScores
     plain: NDArray[np.float64]
     """The probabilities of the untuned model; NaN for rows that it did not score."""
     champion: NDArray[np.float64] | None

@@ -5,7 +5,7 @@ import numpy as np
 from churn.buckets import sample
 from churn.data.outcomes.timeline import Timeline
 from churn.errors import Finding
-from churn.evaluation.heldout import Heldout
+from churn.evaluation.heldout import LabelledScores
 from churn.evaluation.metrics import auc
 from churn.scoring.model import Model
 
@@ -20,7 +20,7 @@ def refuses_only_the_model(reason: str) -> bool:
     return _EXPECTED in reason
 
 
-def too_accurate(model: Model, rows: Heldout, timeline: Timeline) -> Finding | None:
+def too_accurate(model: Model, rows: LabelledScores, timeline: Timeline) -> Finding | None:
     found = auc(rows.left, rows.probability, rows.ip_weight)
     if found < MOST_AUC:
         return None

@@ -10,7 +10,7 @@ from churn.arrays import Floats
 from churn.buckets import Bucket, ParallelMap, on_threads
 from churn.data.features.pipeline import learn_pipeline
 from churn.data.outcomes.timeline import Timeline
-from churn.evaluation.heldout import Heldout
+from churn.evaluation.heldout import LabelledScores
 from churn.evaluation.records import EvaluationKind
 from churn.hashing import Keys
 from churn.model.calibration import probability
@@ -73,7 +73,9 @@ def train(
     held, months = validation.held, validation.months
     unseen = champion and len(months) == 1 and months[0].month not in champion.learnt_from
     holdout = Holdout(
-        heldout=Heldout(probability(validation.log_odds), held.left, held.ip_weight, held.people),
+        heldout=LabelledScores(
+            probability(validation.log_odds), held.left, held.ip_weight, held.people
+        ),
         plain=probability(validation.untuned),
         champion=_champion_on(champion, timeline, months[0]) if champion and unseen else None,
         values=_values(model, timeline, months, held.keys, settings.columns.segment),

@@ -10,10 +10,10 @@ from churn.buckets import on_threads, sample
 from churn.data.contract.columns import categories_of, common_codes, numbers_of, standard_ranks
 from churn.data.contract.leavers import labelled, scale_odds
 from churn.data.contract.pairs import SAMPLE, flags_of
-from churn.data.reading.cells import as_text, whole
+from churn.data.reading.cells import as_text, single_chunk
 from churn.data.reading.extract import Extract
 from churn.data.reading.names import ABOUT_LEAVING, suggests
-from churn.data.reading.rows import type_alone
+from churn.data.reading.rows import infer_and_type
 from churn.data.reading.schema import ID, LABEL, LEFT, LINE, Schema
 from churn.data.reading.sources import Source
 from churn.errors import Finding
@@ -64,7 +64,8 @@ def renamed_id(file: Source, before: Extract, schema: Schema) -> Renames:
 
 def _ids_among(keys: Keys, known: set[str], _: str, raw: pa.Table) -> dict[str, set[int]]:
     return {
-        name: set(np.unique(locate(id_keys(as_text(whole(raw[name]))), keys)).tolist()) - {-1}
+        name: set(np.unique(locate(id_keys(as_text(single_chunk(raw[name]))), keys)).tolist())
+        - {-1}
         for name in raw.column_names
         if name_key(name) not in known
     }
@@ -79,8 +80,8 @@ def renamed_columns(
     for name in gone:
         alone = schema.model_copy(update={"types": {name: schema.types[name]}, **_NO_ROLES})
         for later in new:
-            typed = type_alone(pa.table({name: texts[later], LINE: texts[LINE]}), alone)
-            junk = any(each.too_much_junk for each in typed.clues.values())
+            typed = infer_and_type(pa.table({name: texts[later], LINE: texts[LINE]}), alone)
+            junk = any(each.too_much_junk for each in typed.parse_stats.values())
             if not junk and (score := _similarity(old[name], typed.table[name], places)):
                 scores[later, name] = score
     return _clear_matches(scores)
@@ -100,7 +101,9 @@ def renamed_label(
     low, high = (scale_odds(usual.share if usual else 0, each) for each in (1 / 5, 5))
     same, suspects = [], []
     for later in new:
-        cells = type_alone(pa.table({label: texts[later], LINE: texts[LINE]}), alone).table[LABEL]
+        cells = infer_and_type(pa.table({label: texts[later], LINE: texts[LINE]}), alone).table[
+            LABEL
+        ]
         codes, values, _ = categories_of(cells)
         if not 0 < len(values) < 10:
             # Such as the day of leaving, which is filled in for about as many as had left.

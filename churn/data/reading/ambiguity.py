@@ -32,7 +32,7 @@ class Parses(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Clues:
+class ParseStats:
     """What parsing some of a column's cells found. `then` adds the next block's."""
 
     shown: frozenset[int] = frozenset()
@@ -53,11 +53,11 @@ class Clues:
     days: frozenset[tuple[date | None, date | None]] = frozenset()
     """For the column of months, each distinct cell under both conventions."""
 
-    def then(self, later: "Clues", lines_before: int) -> "Clues":
+    def then(self, later: "ParseStats", lines_before: int) -> "ParseStats":
         def joined(ours: tuple[int, ...], theirs: tuple[int, ...]) -> tuple[int, ...]:
             return (*ours, *(line + lines_before for line in theirs))[:EXAMPLES]
 
-        return Clues(
+        return ParseStats(
             self.shown | later.shown,
             self.filled + later.filled,
             self.placeholders + later.placeholders,
@@ -77,13 +77,13 @@ class Clues:
         return self.junk > min(max(FEW_JUNK_CELLS, (self.filled + self.junk) / 10), self.filled)
 
 
-def unambiguous(values: pa.Array, shown: Iterable[int] = ()) -> tuple[pa.Array, Clues]:
-    return values, Clues(frozenset(shown), filled=len(values) - values.null_count)
+def unambiguous(values: pa.Array, shown: Iterable[int] = ()) -> tuple[pa.Array, ParseStats]:
+    return values, ParseStats(frozenset(shown), filled=len(values) - values.null_count)
 
 
 def choose_values(
     texts: pa.Array, positions: pa.Array, parses: Parses, convention: int, lines: pa.Array
-) -> tuple[pa.Array, Clues]:
+) -> tuple[pa.Array, ParseStats]:
     """Parses each cell under the convention that fits it, or under `convention` if both do."""
     values = pc.coalesce(parses[convention], parses[1 - convention])
     unparsed = pc.and_not(values.is_null(), texts.is_null())
@@ -100,7 +100,7 @@ def choose_values(
     ambiguous = pc.not_equal(*parses)
     junk_rows, examples = rows(junk), rows(ambiguous)[:EXAMPLES]
     cells = values.take(positions)
-    return cells, Clues(
+    return cells, ParseStats(
         shown=frozenset(i for i in (0, 1) if parses[1 - i].null_count > values.null_count),
         filled=len(cells) - cells.null_count,
         placeholders=len(rows(unparsed)) - len(junk_rows),
@@ -112,7 +112,7 @@ def choose_values(
     )
 
 
-def infer_conventions(columns: Mapping[str, Clues], setting: int | None) -> dict[str, int]:
+def infer_conventions(columns: Mapping[str, ParseStats], setting: int | None) -> dict[str, int]:
     """The convention of each column of one kind, where it can be told.
 
     A column's own cells decide, then the setting, then the other columns if they agree.
@@ -120,8 +120,8 @@ def infer_conventions(columns: Mapping[str, Clues], setting: int | None) -> dict
     in_file = frozenset().union(*(each.shown for each in columns.values()))
     by_setting = frozenset(() if setting is None else [setting])
     settled = {}
-    for name, clues in columns.items():
-        for shown in (clues.shown, by_setting, in_file):
+    for name, parse_stats in columns.items():
+        for shown in (parse_stats.shown, by_setting, in_file):
             if len(shown) == 1:
                 settled[name] = min(shown)
                 break

@@ -41,7 +41,7 @@ def _to_text(value: object) -> str:
     return re.sub(r"(^-?[1-9]\d{0,2}\.\d{3}$)", r"\g<1>0", repr(value))
 
 
-def whole(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+def single_chunk(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
     if not isinstance(cells, pa.ChunkedArray):
         return cells
     return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
@@ -103,7 +103,7 @@ def as_labels(cells: pa.Array) -> pa.DictionaryArray:
 
 def hashes_of(column: pa.Array | pa.ChunkedArray) -> Keys:
     """A 64-bit hash for each cell, equal for equal values. `mix` it before summing."""
-    cells = whole(column)
+    cells = single_chunk(column)
     if pa.types.is_string(cells.type):
         return keys_of(cells)
     if pa.types.is_dictionary(cells.type):

@@ -8,7 +8,7 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from churn.data.reading.ambiguity import Clues, Parses, choose_values, unambiguous
+from churn.data.reading.ambiguity import Parses, ParseStats, choose_values, unambiguous
 from churn.data.reading.cells import as_categories, distinct, recoded
 
 YEAR_FIRST = 2
@@ -45,7 +45,7 @@ _SPREADSHEET_DAY_0 = date(1899, 12, 30)
 Day = date | None
 
 
-def as_dates(cells: pa.Array, convention: int, lines: pa.Array) -> tuple[pa.Array, Clues]:
+def as_dates(cells: pa.Array, convention: int, lines: pa.Array) -> tuple[pa.Array, ParseStats]:
     if pa.types.is_date(cells.type) or pa.types.is_timestamp(cells.type):
         return unambiguous(cells.cast(pa.date32(), safe=False))
     texts, positions = distinct(recoded(cells, _without_time))
@@ -54,21 +54,23 @@ def as_dates(cells: pa.Array, convention: int, lines: pa.Array) -> tuple[pa.Arra
         spelt = [f"{_year(text[:2])}{text[2:]}" if _is_short(text) else text for text in spelt]
     days = [_days(text) if text else (None, None) for text in spelt]
     parses = Parses(*(pa.array([pair[i] for pair in days], pa.date32()) for i in (0, 1)))
-    values, clues = choose_values(texts, positions, parses, convention % 2, lines)
-    return values, replace(clues, year_first=year_first)
+    values, parse_stats = choose_values(texts, positions, parses, convention % 2, lines)
+    return values, replace(parse_stats, year_first=year_first)
 
 
-def as_months(cells: pa.Array, convention: int, lines: pa.Array) -> tuple[pa.Array, Clues]:
-    """As `as_dates`, with the clues that `first_of_month` needs."""
-    values, clues = as_dates(cells, convention, lines)
+def as_months(cells: pa.Array, convention: int, lines: pa.Array) -> tuple[pa.Array, ParseStats]:
+    """As `as_dates`, with the statistics that `first_of_month` needs."""
+    values, parse_stats = as_dates(cells, convention, lines)
     texts = distinct(recoded(cells, _without_time))[0].drop_null().to_pylist()
-    return values, replace(clues, days=frozenset(map(_days, texts)))
+    return values, replace(parse_stats, days=frozenset(map(_days, texts)))
 
 
-def first_of_month(clues: Clues) -> frozenset[int]:
+def first_of_month(parse_stats: ParseStats) -> frozenset[int]:
     """The convention, if only one, under which all dates are firsts: 01-01 and 02-01, say."""
-    firsts = [i for i in (0, 1) if all((day := pair[i]) and day.day == 1 for pair in clues.days)]
-    return frozenset(firsts if len(clues.days) > 1 and len(firsts) == 1 else ())
+    firsts = [
+        i for i in (0, 1) if all((day := pair[i]) and day.day == 1 for pair in parse_stats.days)
+    ]
+    return frozenset(firsts if len(parse_stats.days) > 1 and len(firsts) == 1 else ())
 
 
 def with_years(months: pa.Array, years: pa.Array) -> pa.Array:

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from churn.data.reading import limits, pieces
-from churn.data.reading.pieces import Block, EntangledError, Piece
+from churn.data.reading.pieces import Block, Piece, SplitInsideQuoteError
 from churn.data.reading.schema import LINE
 from churn.data.reading.text import Span, Text
 from churn.errors import Refusal
@@ -103,7 +103,7 @@ def _blocks(text: Text, layout: _Layout, every_row: bool, span: Span) -> Iterato
         if unclosed and last:
             raise _cut_off("a quote that is never closed", end + 1)
         if unclosed and span[1] is not None:
-            raise EntangledError
+            raise SplitInsideQuoteError
         limits.check_row(len(unclosed), [end + 1])
         if last and not every_row:
             table = pieces.without_notes(table)

@@ -9,7 +9,7 @@ from upath import UPath
 
 from churn.buckets import on_threads
 from churn.data.reading import roles
-from churn.data.reading.cells import as_text, whole
+from churn.data.reading.cells import as_text, single_chunk
 from churn.data.reading.dates import with_years
 from churn.data.reading.kinds import Column, kind_of
 from churn.data.reading.labels import canonical
@@ -100,7 +100,7 @@ def discover(source: UPath, settings: Settings, has_label: bool = True) -> Disco
     two_valued = [
         each.name
         for each in others()
-        if len(each.values) < 10 and len(roles.meanings(each.values.to_pylist())) == 2
+        if len(each.values) < 10 and len(roles.canonical_labels(each.values.to_pylist())) == 2
     ]
     return Discovery(
         columns=columns,
@@ -145,7 +145,7 @@ class _Sample:
         if not self.rows:
             raise file.no_rows()
         table = self._lowest()
-        self.columns = {name: whole(table[key]) for key, name in names.items()}
+        self.columns = {name: single_chunk(table[key]) for key, name in names.items()}
 
     def _reset(self) -> None:
         self.rows = 0
@@ -156,7 +156,7 @@ class _Sample:
 
     def _add(self, _: str, raw: pa.Table) -> list[str]:
         names: list[str] = raw.drop_columns(LINE).column_names
-        cells = {name_key(name): whole(raw[name]) for name in names}
+        cells = {name_key(name): single_chunk(raw[name]) for name in names}
         labels = [name_key(name) for name in names if self._likely_label(name)]
         counts = {key: _counts(cells[key]) for key in labels}
         hashes = np.zeros(len(raw), np.uint64)

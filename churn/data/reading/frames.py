@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from churn.data.reading.ambiguity import FEW_JUNK_CELLS, Clues
+from churn.data.reading.ambiguity import FEW_JUNK_CELLS, ParseStats
 from churn.data.reading.cells import array_of
 from churn.data.reading.columnar import flattened
 from churn.data.reading.dates import YEAR_FIRST
@@ -29,14 +29,16 @@ def type_frame(frame: pd.DataFrame, schema: Schema) -> pa.Table:
     raw = flattened(table_of(frame))
     raw = pa.table([*raw.columns, pa.array(rows)], [*raw.column_names, LINE])
     parsed = [name for name, kind in schema.types.items() if kind in ("number", "date")]
-    conventions = conventions_of(dict.fromkeys(parsed, Clues()), schema) | schema.conventions
-    table, clues = type_rows(raw, schema.model_copy(update={"month": None}), conventions)
+    conventions = conventions_of(dict.fromkeys(parsed, ParseStats()), schema) | schema.conventions
+    table, parse_stats = type_rows(raw, schema.model_copy(update={"month": None}), conventions)
     findings = [
         ambiguity_finding(name, schema.types[name], each, _REMEDIES[schema.types[name]])
-        for name, each in clues.items()
+        for name, each in parse_stats.items()
         if _is_ambiguous(schema.types[name], each, conventions.get(name))
     ]
-    findings += [each for each in junk(clues, schema) if not _only_symbols(clues, each, raw)]
+    findings += [
+        each for each in junk(parse_stats, schema) if not _only_symbols(parse_stats, each, raw)
+    ]
     if findings:
         raise Refusal(_NAME, findings)
     has_id = schema.id and name_key(schema.id) in schema.find(raw.column_names)
@@ -48,20 +50,24 @@ def table_of(frame: pd.DataFrame) -> pa.Table:
     return pa.table([_array(cells) for _, cells in frame.items()], list(map(str, frame.columns)))
 
 
-def _is_ambiguous(kind: str, clues: Clues, convention: int | None) -> bool:
+def _is_ambiguous(kind: str, parse_stats: ParseStats, convention: int | None) -> bool:
     """Whether some cell needs a convention that is unknown, or that other cells contradict."""
-    if clues.mixed_currencies or (clues.year_first and convention != YEAR_FIRST):
+    if parse_stats.mixed_currencies or (parse_stats.year_first and convention != YEAR_FIRST):
         return True
-    if convention is None and kind == "number" and not clues.ambiguous_comma:
+    if convention is None and kind == "number" and not parse_stats.ambiguous_comma:
         convention = 0  # With no comma in sight, the point in 1.234 is a decimal point.
-    return bool(clues.ambiguous_cell) and (convention is None or bool(clues.shown - {convention}))
+    return bool(parse_stats.ambiguous_cell) and (
+        convention is None or bool(parse_stats.shown - {convention})
+    )
 
 
-def _only_symbols(clues: dict[str, Clues], finding: Finding, raw: pa.Table) -> bool:
+def _only_symbols(parse_stats: dict[str, ParseStats], finding: Finding, raw: pa.Table) -> bool:
     """Whether the junk is a few symbols such as `#`, which a whole file would read as blanks."""
     cells = raw[resolve(str(finding.column), raw.column_names)]
     tokens = "".join(str(cells[line - 1]) for line in finding.lines)
-    return clues[str(finding.column)].junk <= FEW_JUNK_CELLS and not any(map(str.isalnum, tokens))
+    return parse_stats[str(finding.column)].junk <= FEW_JUNK_CELLS and not any(
+        map(str.isalnum, tokens)
+    )
 
 
 def _array(cells: "pd.Series[float]") -> pa.Array:

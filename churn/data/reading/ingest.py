@@ -9,7 +9,7 @@ from upath import UPath
 
 from churn.buckets import ParallelMap, on_threads
 from churn.data.reading import rows
-from churn.data.reading.ambiguity import Clues
+from churn.data.reading.ambiguity import ParseStats
 from churn.data.reading.extract import INDEX, ColumnProfile, Extract, Profile, finish
 from churn.data.reading.limits import EXAMPLES
 from churn.data.reading.schema import ID, LABEL, Schema
@@ -64,21 +64,23 @@ def _spill(
 ) -> tuple[list[Scanned[Spilled]], dict[str, int]]:
     """Reads by the conventions that the first rows show, and again if the rest show others."""
     head = file.head()
-    guessed = rows.conventions_of(rows.type_rows(head, schema, {}).clues, schema) if head else {}
+    guessed = (
+        rows.conventions_of(rows.type_rows(head, schema, {}).parse_stats, schema) if head else {}
+    )
     blocks = file.scan(partial(spill, schema, guessed, folder, buckets), pmap)
     if not any(block.result.rows for block in blocks):
         raise file.no_rows()
-    clues: dict[str, Clues] = {}
+    parse_stats: dict[str, ParseStats] = {}
     for result, before in blocks:
-        for name, each in result.clues.items():
-            clues[name] = clues.get(name, Clues()).then(each, before)
+        for name, each in result.parse_stats.items():
+            parse_stats[name] = parse_stats.get(name, ParseStats()).then(each, before)
     blanks = list(_blanks(blocks, schema))
-    if findings := blanks or rows.ambiguities(clues, schema) + rows.junk(clues, schema):
+    if findings := blanks or rows.ambiguities(parse_stats, schema) + rows.junk(parse_stats, schema):
         raise Refusal(file.name, findings)
-    settled = rows.conventions_of(clues, schema)
-    if rows.misread(clues, guessed, settled):
+    settled = rows.conventions_of(parse_stats, schema)
+    if rows.misread(parse_stats, guessed, settled):
         blocks = file.scan(partial(spill, schema, settled, folder, buckets), pmap)
-    return blocks, rows.conventions_used(clues, schema)
+    return blocks, rows.conventions_used(parse_stats, schema)
 
 
 def _blanks(blocks: list[Scanned[Spilled]], schema: Schema) -> Iterator[Finding]:

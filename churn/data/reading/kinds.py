@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from churn.data.reading import names
-from churn.data.reading.ambiguity import Clues
+from churn.data.reading.ambiguity import ParseStats
 from churn.data.reading.cells import as_categories, recoded
 from churn.data.reading.dates import as_dates
 from churn.data.reading.numbers import as_numbers
@@ -45,19 +45,19 @@ class Column:
         return pc.mean(pc.match_substring_regex(self.values, pattern)).as_py() or 0.0
 
     @property
-    def variety(self) -> float:
+    def distinct_share(self) -> float:
         return len(self.values) / max(self.filled, 1)
 
     @cached_property
-    def _numbers(self) -> tuple[pa.Array, Clues]:
+    def _numbers(self) -> tuple[pa.Array, ParseStats]:
         return as_numbers(self.cells, 0, self._lines)
 
     @cached_property
     def is_numbers(self) -> bool:
         """True even of many numbers with too much junk, so that such a column is refused."""
-        values, clues = self._numbers
-        many = pc.count_distinct(values).as_py() > _FEW and clues.filled > clues.junk
-        return clues.filled > 0 and (many or not clues.too_much_junk)
+        values, parse_stats = self._numbers
+        many = pc.count_distinct(values).as_py() > _FEW and parse_stats.filled > parse_stats.junk
+        return parse_stats.filled > 0 and (many or not parse_stats.too_much_junk)
 
     @cached_property
     def is_whole(self) -> bool:
@@ -75,11 +75,11 @@ class Column:
                 return False
         elif self.share(r"\d") < 0.5 or self.share(r"^.{5,45}$") < 0.5:
             return False
-        clues = self._dates[1]
-        return clues.filled > clues.junk
+        parse_stats = self._dates[1]
+        return parse_stats.filled > parse_stats.junk
 
     @cached_property
-    def _dates(self) -> tuple[pa.Array, Clues]:
+    def _dates(self) -> tuple[pa.Array, ParseStats]:
         return as_dates(self.cells, 0, self._lines)
 
     @property
@@ -103,7 +103,7 @@ class Column:
 
         Among n random draws from a range of r, about n² / 2r pairs are equal.
         """
-        if not self.could_be_code or self.variety < 0.99:
+        if not self.could_be_code or self.distinct_share < 0.99:
             return False
         low, high = np.quantile(self._numbers[0].drop_null().to_numpy(), [0.25, 0.75])
         pairs = (self.filled / 2) ** 2 / (2 * (high - low + 1))
@@ -112,17 +112,19 @@ class Column:
     @cached_property
     def is_counter(self) -> bool:
         """Whether it numbers the rows, from 0 or 1."""
-        if not self.is_whole or self.variety < 0.95:
+        if not self.is_whole or self.distinct_share < 0.95:
             return False
         highest = pc.max(self._numbers[0]).as_py()
         dense = 0.9 * self._rows_in_file <= highest + 1 <= self._rows_in_file + 2
-        return self.named(names.ROW_COUNTER) or (dense and self.filled > _FEW and self.variety == 1)
+        return self.named(names.ROW_COUNTER) or (
+            dense and self.filled > _FEW and self.distinct_share == 1
+        )
 
     @cached_property
     def is_phones(self) -> bool:
         if self.named(names.PHONE) and self.share(r"^\+?(?:[ ()./-]*\d){7,15}(?: ?x\d+)?$") > 0.5:
             return self.share(r"^\d+\.\d+$") < 0.5
-        return self.share(_PHONE) > 0.8 and self.variety > 0.5 and not self.is_dates
+        return self.share(_PHONE) > 0.8 and self.distinct_share > 0.5 and not self.is_dates
 
     @cached_property
     def is_emails(self) -> bool:
@@ -151,7 +153,7 @@ def kind_of(column: Column) -> tuple[Kind, str]:
         return "none", "It numbers the rows."
     coded = column.named(names.CUSTOMER_ID) or column.named(names.SOME_ID)
     if coded and column.is_whole and len(column.values) > 2:
-        return ("none", "It is an identifier.") if column.variety > 0.5 else ("category", "")
+        return ("none", "It is an identifier.") if column.distinct_share > 0.5 else ("category", "")
     if column.is_dates:
         return "date", ""
     if column.named(names.ADDRESS) and column.share(_PERSONAL_DIGITS) > 0.5:
@@ -167,16 +169,18 @@ def kind_of(column: Column) -> tuple[Kind, str]:
 def _why_no_category(column: Column) -> str:
     many = len(column.values) > _FEW
     if column.named(names.REMARK) and (
-        many or column.variety > 0.5 or column.share(r"( .+){3}") > 0.5
+        many or column.distinct_share > 0.5 or column.share(r"( .+){3}") > 0.5
     ):
         return "It is free text."
-    if column.share(r"( .+){4}") > 0.5 and (column.variety > 0.5 or len(column.values) > 5 * _FEW):
+    if column.share(r"( .+){4}") > 0.5 and (
+        column.distinct_share > 0.5 or len(column.values) > 5 * _FEW
+    ):
         return "It is free text."
     if holds_first_names(column.cells) or (column.named(names.GREETING) and many):
         return "It holds names."
     people = column.named(names.SOME_NAME) or column.share(_FULL_NAME) > 0.9
-    if many and people and (column.variety > 0.2 or len(column.values) > 50 * _FEW):
+    if many and people and (column.distinct_share > 0.2 or len(column.values) > 50 * _FEW):
         return "It holds names."
-    if many and column.variety > 0.5:
+    if many and column.distinct_share > 0.5:
         return "Nearly every row has a value of its own."
     return ""

@@ -10,12 +10,12 @@ from upath import UPath
 
 from churn.buckets import on_threads
 from churn.data.reading import names
-from churn.data.reading.cells import as_labels, as_text, whole
+from churn.data.reading.cells import as_labels, as_text, single_chunk
 from churn.data.reading.limits import EXAMPLES, ROUNDED_IDS, refusal
 from churn.data.reading.optouts import is_opt_out_column, is_opt_out_file
 from churn.data.reading.parts import DATA_SUFFIXES, may_be_data
 from churn.data.reading.pieces import is_note, without_notes
-from churn.data.reading.rows import ambiguities, type_alone
+from churn.data.reading.rows import ambiguities, infer_and_type
 from churn.data.reading.schema import ID, LINE, Schema
 from churn.data.reading.sources import Source
 from churn.errors import Refusal
@@ -123,8 +123,8 @@ def _cancellations(source: UPath, sheet: pa.Table, workspace_schema: Schema) -> 
         reading=workspace_schema.reading,
         exact_ids=workspace_schema.exact_ids,
     )
-    typed, clues = type_alone(sheet, schema)
-    if findings := ambiguities(clues, schema):
+    typed, parse_stats = infer_and_type(sheet, schema)
+    if findings := ambiguities(parse_stats, schema):
         raise Refusal(source.name, findings)
     for role, name, cells in (("id", ids, typed[ID]), ("date", dates, typed[dates])):
         if lines := _lines(sheet, cells.is_null()):
@@ -146,7 +146,7 @@ def _sheets(source: UPath, schema: Schema, reading: Reading) -> list[pa.Table]:
     file = Source(source, reading, every_row=True)
     blocks = [
         pa.table(
-            {name: as_text(whole(raw[name])) for name in raw.drop_columns(LINE).column_names}
+            {name: as_text(single_chunk(raw[name])) for name in raw.drop_columns(LINE).column_names}
             | {LINE: pc.add(raw[LINE], before)}
         )
         for raw, before in file.scan(lambda _, raw: raw, on_threads)
@@ -203,7 +203,7 @@ def _ids(source: UPath, sheet: pa.Table, column: str | None) -> pa.ChunkedArray:
 
 def _answers(cells: pa.ChunkedArray) -> tuple[pa.Array, pa.Array]:
     """Which cells say yes, and which no."""
-    answers = as_labels(whole(cells)).cast(pa.string())
+    answers = as_labels(single_chunk(cells)).cast(pa.string())
     return pc.equal(answers, "yes"), pc.equal(answers, "no")
 
 

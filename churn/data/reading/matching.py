@@ -15,7 +15,14 @@ from churn.data.reading.accounts import PERSON, person_keys
 from churn.data.reading.extract import Extract
 from churn.data.reading.schema import ID
 from churn.hashing import KEY, Keys
-from churn.ids import digit_keys, is_number, loose_keys, may_be_truncated, plain, truncated_keys
+from churn.ids import (
+    digit_keys,
+    is_number,
+    loose_keys,
+    may_be_truncated,
+    truncated_keys,
+    without_decimal,
+)
 
 _Hash = Callable[[pa.ChunkedArray], Keys]
 
@@ -36,7 +43,9 @@ class Matches:
     def exact(self) -> Mask:
         """For each pair, whether the two are spelt alike."""
         return np.asarray(
-            pc.equal(plain(self.pairs["spelling"]), plain(self.given).take(self.rows))
+            pc.equal(
+                without_decimal(self.pairs["spelling"]), without_decimal(self.given).take(self.rows)
+            )
         )
 
     @property

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from churn.data.reading.ambiguity import Clues, Parses, choose_values, unambiguous
+from churn.data.reading.ambiguity import Parses, ParseStats, choose_values, unambiguous
 from churn.data.reading.cells import distinct
 
 _PROBED = 256
@@ -30,7 +30,7 @@ _CLEANING = (
 )
 
 
-def as_numbers(cells: pa.Array, convention: int, lines: pa.Array) -> tuple[pa.Array, Clues]:
+def as_numbers(cells: pa.Array, convention: int, lines: pa.Array) -> tuple[pa.Array, ParseStats]:
     kind = cells.type
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_float64(kind):
         return unambiguous(_finite(cells.cast(pa.float64(), safe=False)))
@@ -42,11 +42,11 @@ def as_numbers(cells: pa.Array, convention: int, lines: pa.Array) -> tuple[pa.Ar
     texts, positions = distinct(cells)
     cleaned, mixed = _cleaned(texts)
     parses = Parses(_parse(cleaned, ".", ","), _parse(cleaned, ",", "."))
-    values, clues = choose_values(texts, positions, parses, convention, lines)
-    return values, replace(clues, mixed_currencies=mixed)
+    values, parse_stats = choose_values(texts, positions, parses, convention, lines)
+    return values, replace(parse_stats, mixed_currencies=mixed)
 
 
-def _plain(cells: pa.Array, convention: int) -> tuple[pa.Array, Clues] | None:
+def _plain(cells: pa.Array, convention: int) -> tuple[pa.Array, ParseStats] | None:
     """The quick way, for numbers as a program writes them."""
     head = cells.slice(0, _PROBED)
     try:

@@ -46,7 +46,7 @@ class Piece(NamedTuple):
     head: pa.Table | None = None
 
 
-class EntangledError(Exception):
+class SplitInsideQuoteError(Exception):
     """A piece ends inside a quoted cell, so the file must be read from start to end."""
 
 

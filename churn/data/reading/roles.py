@@ -45,7 +45,7 @@ def _fewest_values(columns: Sequence[Column], preferring: str) -> Column | None:
 
 def find_id(columns: Sequence[Column]) -> Column | None:
     def unique(column: Column) -> bool:
-        return column.variety >= _UNIQUE and column.filled >= _UNIQUE * len(column.cells)
+        return column.distinct_share >= _UNIQUE and column.filled >= _UNIQUE * len(column.cells)
 
     def by_name(column: Column) -> bool:
         return column.named(names.CUSTOMER_ID) and column.share(r"^\D+ \D+$") < 0.5
@@ -72,14 +72,16 @@ def find_id(columns: Sequence[Column]) -> Column | None:
         subscription,
         lambda each: by_name(each) and unique(each),
         # A repeated id is still the id: the file holds several months, or conflicts to refuse.
-        lambda each: by_name(each) and (each.variety > 0.5 or bool(find_month(columns, each))),
+        lambda each: (
+            by_name(each) and (each.distinct_share > 0.5 or bool(find_month(columns, each)))
+        ),
         lambda each: some_id(each) and unique(each) and not each.is_counter,
         lambda each: unique(each) and code(each),
         lambda each: some_id(each) and unique(each),
         lambda each: name_key(each.name) == "id" and len(each.values) > 2,
         lambda each: unique(each) and each.is_phones,
         lambda each: unique(each) and each.is_emails,
-        lambda each: by_name(each) and len(each.values) > 50 and each.variety > 0.02,
+        lambda each: by_name(each) and len(each.values) > 50 and each.distinct_share > 0.02,
         lambda each: some_id(each) and monthly(each),
         lambda each: unique(each) and each.is_serial and not each.is_counter,
     ]
@@ -119,7 +121,7 @@ def find_account(columns: Sequence[Column], ids: Column) -> Column | None:
 
 def find_month(columns: Sequence[Column], ids: Column) -> Column | None:
     """A column of dates, one to a month, that tells apart the rows of ids that repeat."""
-    if ids.variety >= _UNIQUE:
+    if ids.distinct_share >= _UNIQUE:
         return None
 
     def separates(column: Column) -> bool:
@@ -139,7 +141,7 @@ def could_be_label(name: str) -> bool:
     return names.suggests(name, names.ABOUT_LEAVING) or names.suggests(name, names.SOME_OUTCOME)
 
 
-def meanings(values: Iterable[str]) -> set[str]:
+def canonical_labels(values: Iterable[str]) -> set[str]:
     return set(map(canonical, values)) - {""}
 
 
@@ -150,7 +152,7 @@ def find_label(columns: Sequence[Column], values: Mapping[str, Iterable[str]]) -
         return list(values.get(name_key(column.name), ()))
 
     def yes_or_no(column: Column) -> bool:
-        return meanings(seen(column)) <= {"yes", "no"}
+        return canonical_labels(seen(column)) <= {"yes", "no"}
 
     def in_words(column: Column) -> bool:
         left = (names_an_outcome(each) and canonical(each) == "yes" for each in seen(column))
@@ -158,7 +160,7 @@ def find_label(columns: Sequence[Column], values: Mapping[str, Iterable[str]]) -
 
     def by_name(column: Column) -> bool:
         few = len(column.values) < 10 and not column.is_numbers
-        return column.named(names.LABEL) and (few or len(meanings(seen(column))) <= 2)
+        return column.named(names.LABEL) and (few or len(canonical_labels(seen(column))) <= 2)
 
     def about_churn(column: Column) -> bool:
         return column.named(names.ABOUT_CHURN) and not column.named(names.NOT_A_LABEL)
@@ -174,7 +176,7 @@ def find_label(columns: Sequence[Column], values: Mapping[str, Iterable[str]]) -
 
 
 def find_churned(label: str, values: Sequence[str], given: Sequence[str]) -> tuple[str, ...]:
-    found = meanings(values)
+    found = canonical_labels(values)
     shown = _quoted({canonical(each): each for each in sorted(values) if canonical(each)}.values())
     if len(found) > 10:
         raise UsageError(
@@ -182,12 +184,12 @@ def find_churned(label: str, values: Sequence[str], given: Sequence[str]) -> tup
             "Choose another with --label."
         )
     if given:
-        if len(found) > 1 and not found & meanings(given):
+        if len(found) > 1 and not found & canonical_labels(given):
             raise UsageError(
                 f"Column '{label}' never holds {_quoted(given)}. Its values are {shown}: "
                 "choose with --churned."
             )
-        return tuple(sorted(meanings(given)))
+        return tuple(sorted(canonical_labels(given)))
     # Under any other name, a yes may as well mean that the customer has stayed.
     well_known = names.suggests(label, names.MEANS_LEFT)
     in_words = found and all(names_an_outcome(each) for each in values if canonical(each))

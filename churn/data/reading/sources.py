@@ -17,12 +17,12 @@ from upath import UPath
 
 from churn.buckets import ParallelMap
 from churn.data.reading import limits
-from churn.data.reading.cells import whole
+from churn.data.reading.cells import single_chunk
 from churn.data.reading.columnar import parquet_pieces
 from churn.data.reading.delimited import delimited_pieces
 from churn.data.reading.documents import json_pieces
 from churn.data.reading.parts import Part, parts_of
-from churn.data.reading.pieces import EntangledError, Piece, without_blank_rows
+from churn.data.reading.pieces import Piece, SplitInsideQuoteError, without_blank_rows
 from churn.data.reading.schema import LINE
 from churn.data.reading.text import another_format, text_of
 from churn.data.reading.workbooks import workbook_pieces
@@ -72,14 +72,14 @@ class Source:
     ) -> list[Scanned[Result]]:
         """`work(tag, table)` for each block, in the file's order. Each block has its own tag.
 
-        `restart` is called before the file is read again in one piece: see `EntangledError`.
+        `restart` is called before the file is read again in one piece: see `SplitInsideQuoteError`.
         """
         scanned: list[Scanned[Result]] = []
         before = 0
         reads = pmap(partial(_scan, work), list(enumerate(self.pieces)))
         for piece, read in zip(self.pieces, reads, strict=True):
             before = before if piece.continues else 0
-            if isinstance(read, EntangledError):
+            if isinstance(read, SplitInsideQuoteError):
                 self.pieces = self._divided(False)
                 restart()
                 return self.scan(work, pmap)
@@ -121,7 +121,7 @@ class _PieceResult(NamedTuple, Generic[Result]):
 
 def _scan(
     work: Callable[[str, pa.Table], Result], numbered: tuple[int, Piece]
-) -> _PieceResult[Result] | Refusal | EntangledError:
+) -> _PieceResult[Result] | Refusal | SplitInsideQuoteError:
     """Returns failures, not raises them: after a bad split, only the earliest one is real."""
     number, piece = numbered
     results: list[Result] = []
@@ -130,7 +130,7 @@ def _scan(
         for table, lines in checked_blocks(piece):  # noqa: B007
             names.update(table.column_names)
             results.append(work(f"{number}-{len(results)}", table))
-    except (Refusal, EntangledError) as failure:
+    except (Refusal, SplitInsideQuoteError) as failure:
         return failure
     return _PieceResult(results, lines, names)
 
@@ -139,7 +139,7 @@ def checked_blocks(piece: Piece) -> Iterator[tuple[pa.Table, int]]:
     with _as_refusals(piece.file):
         for table, lines in piece.blocks():
             for cells in table.columns:
-                _check_lengths(whole(cells), table[LINE])
+                _check_lengths(single_chunk(cells), table[LINE])
             yield without_blank_rows(table), lines
 
 

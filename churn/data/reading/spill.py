@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from upath import UPath
 
-from churn.data.reading.ambiguity import Clues
+from churn.data.reading.ambiguity import ParseStats
 from churn.data.reading.limits import EXAMPLES
 from churn.data.reading.rows import MONTH, numbered, type_rows
 from churn.data.reading.schema import ID, LINE, Schema
@@ -36,7 +36,7 @@ class Spilled:
     tag: str
     rows: int
     names: list[str]
-    clues: dict[str, Clues]
+    parse_stats: dict[str, ParseStats]
     junk: dict[str, dict[str, int]]
     """By month and column, the cells that became blanks. Every month of the block is here."""
     blanks: dict[str, Blanks]
@@ -60,14 +60,16 @@ def spill(
     raw: pa.Table,
 ) -> Spilled:
     """Writes one Arrow file with a batch for each bucket. `buckets` is a power of two."""
-    table, clues = type_rows(raw, schema, conventions)
+    table, parse_stats = type_rows(raw, schema, conventions)
     needed = [column for column, name in ((ID, schema.id), (MONTH, schema.month)) if name]
     blanks = {column: _blanks(table, column) for column in needed}
-    junk = {"": _junk(clues)}
+    junk = {"": _junk(parse_stats)}
     if schema.month:
         table = _with_months(table)
         junk = {
-            month: _junk(type_rows(raw.filter(pc.equal(table[MONTH], month)), schema, {}).clues)
+            month: _junk(
+                type_rows(raw.filter(pc.equal(table[MONTH], month)), schema, {}).parse_stats
+            )
             if any(junk[""].values())
             else {}
             for month in table[MONTH].unique().drop_null().to_pylist()
@@ -86,7 +88,7 @@ def spill(
     ):
         for start, end in pairwise(ends):
             writer.write_batch(batch.slice(start, end - start))
-    return Spilled(tag, len(table), raw.drop_columns(LINE).column_names, clues, junk, blanks)
+    return Spilled(tag, len(table), raw.drop_columns(LINE).column_names, parse_stats, junk, blanks)
 
 
 def _blanks(table: pa.Table, column: str) -> Blanks:
@@ -94,8 +96,8 @@ def _blanks(table: pa.Table, column: str) -> Blanks:
     return Blanks(len(lines), lines[:EXAMPLES].to_pylist())
 
 
-def _junk(clues: Mapping[str, Clues]) -> dict[str, int]:
-    return {name: each.junk + each.placeholders for name, each in clues.items()}
+def _junk(parse_stats: Mapping[str, ParseStats]) -> dict[str, int]:
+    return {name: each.junk + each.placeholders for name, each in parse_stats.items()}
 
 
 def _with_months(table: pa.Table) -> pa.Table:

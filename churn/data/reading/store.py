@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from upath import UPath
 
-from churn.data.reading.cells import checksum, hashes_of, row_hashes, whole
+from churn.data.reading.cells import checksum, hashes_of, row_hashes, single_chunk
 from churn.data.reading.extract import bucket_path, month_folder
 from churn.data.reading.limits import EXAMPLES
 from churn.data.reading.rows import MONTH
@@ -108,7 +108,7 @@ def _order(table: pa.Table, schema: Schema) -> tuple[np.ndarray, dict[int, tuple
 
 def _reordered(column: pa.ChunkedArray, order: np.ndarray) -> pa.Array:
     """The rows in that order. Categories are sorted, so that codes ignore the file's order."""
-    cells = whole(column).take(order)
+    cells = single_chunk(column).take(order)
     if not pa.types.is_dictionary(cells.type):
         return cells
     used = cells.dictionary.take(cells.indices.unique().drop_null()).sort()

@@ -141,8 +141,8 @@ class Events:
         latest = pa.array(log.row(0), mask=log.row(0) < 0)
         for alias, name in self._categories.items():
             yield f"{name} of the last {self._one}", self._days[alias].take(latest)
-            variety = AsOf(self._varieties[alias], keys, month).total("values")
-            yield f"different {name} in {self._many} so far", variety
+            distinct_share = AsOf(self._varieties[alias], keys, month).total("values")
+            yield f"different {name} in {self._many} so far", distinct_share
         for flag, (_, name, value) in self._counted.items():
             these = f"{self._many} with {name} {value}"
             yield f"{these} in the last month", log.total(flag, 1)

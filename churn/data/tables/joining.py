@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from upath import UPath
 
 from churn.buckets import Bucket, Item, ParallelMap, Result, split
-from churn.data.reading.cells import checksum, hashes_of, whole
+from churn.data.reading.cells import checksum, hashes_of, single_chunk
 from churn.data.reading.extract import ColumnProfile, Extract, bucket_path, finish
 from churn.data.reading.schema import ID
 from churn.data.reading.store import ROW_GROUP
@@ -65,9 +65,9 @@ def _join_bucket(
 ) -> tuple[dict[str, int], dict[str, int]]:
     number, bucket = numbered
     table = extract.read(None, bucket)
-    found = event_columns(loaded, month, whole(table[ID]), horizon, _in_turn)
+    found = event_columns(loaded, month, single_chunk(table[ID]), horizon, _in_turn)
     for name in names:
-        table = table.append_column(name, _as_stored(whole(found[name])))
+        table = table.append_column(name, _as_stored(single_chunk(found[name])))
     with replacing(bucket_path(folder, number)) as draft:
         pq.write_table(table, draft, ROW_GROUP, write_statistics=[KEY], compression="lz4")
     keys = table[KEY].to_numpy()

@@ -90,7 +90,7 @@ def _with_ids(
 
 def _joins(ours: Field, theirs: Field, own: Sample, other: Sample, name: str, table: Table) -> bool:
     """Whether a column refers to the customer's id, or the own key, of the table `name`."""
-    is_key = theirs.name == table.id or theirs.variety > 0.95
+    is_key = theirs.name == table.id or theirs.distinct_share > 0.95
     if not (is_key and roles.could_be_id(ours) and roles.could_be_id(theirs)):
         return False
     alike = name_key(ours.name) == name_key(theirs.name) != "id"

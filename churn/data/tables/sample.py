@@ -9,15 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from upath import UPath
 
-from churn.data.reading.cells import as_text, whole
+from churn.data.reading.cells import as_text, single_chunk
 from churn.data.reading.dates import as_dates
 from churn.data.reading.kinds import Column
-from churn.data.reading.pieces import EntangledError, Piece
+from churn.data.reading.pieces import Piece, SplitInsideQuoteError
 from churn.data.reading.schema import LINE
 from churn.data.reading.sources import Source, checked_blocks
 from churn.data.tables import words
 from churn.errors import Refusal
-from churn.ids import id_keys, plain
+from churn.ids import id_keys, without_decimal
 from churn.settings import Reading
 from churn.spelling import name_key
 
@@ -39,10 +39,12 @@ class Field(Column):
             return np.full(len(dated), np.nan)
         lines = pa.arange(0, len(dated))
         readings = [as_dates(dated, convention, lines)[0] for convention in (0, 1)]
-        clues = as_dates(dated, 0, lines)[1]
+        parse_stats = as_dates(dated, 0, lines)[1]
         # With nothing to tell by, 01-02-2019 and 01-03-2019 are more likely months than days.
         months = [len(pc.floor_temporal(each, unit="month").unique()) for each in readings]
-        chosen = min(clues.shown) if len(clues.shown) == 1 else int(months[1] > months[0])
+        chosen = (
+            min(parse_stats.shown) if len(parse_stats.shown) == 1 else int(months[1] > months[0])
+        )
         return np.asarray(readings[chosen].cast(pa.int32()).to_numpy(False), float)
 
     @property
@@ -87,13 +89,13 @@ class Sample:
     def ids(self, name: str) -> pa.Array:
         """The different values of a column, among all the rows that were read."""
         cells = pa.concat_arrays([_cells(block, name) for block in self._blocks])
-        return plain(cells.unique().drop_null())
+        return without_decimal(cells.unique().drop_null())
 
 
 def _first_block(piece: Piece, first: bool) -> list[pa.Table]:
     try:
         return [table for table, _ in islice(checked_blocks(piece), 1)]
-    except EntangledError:
+    except SplitInsideQuoteError:
         return [piece.head] if piece.head else []
     except Refusal:
         if first:  # A later piece may start inside a quoted cell, so its faults may not be real.
@@ -103,7 +105,7 @@ def _first_block(piece: Piece, first: bool) -> list[pa.Table]:
 
 def _cells(block: pa.Table, name: str) -> pa.Array:
     found = [each for each in block.column_names if name_key(each) == name_key(name)]
-    return as_text(whole(block[found[0]])) if found else pa.nulls(len(block), pa.string())
+    return as_text(single_chunk(block[found[0]])) if found else pa.nulls(len(block), pa.string())
 
 
 def combinations(*codes: np.ndarray) -> int:

@@ -8,7 +8,7 @@ from upath import UPath
 
 from churn.data.reading import names
 from churn.data.reading.parts import DATA_SUFFIXES, may_be_data
-from churn.data.reading.roles import meanings
+from churn.data.reading.roles import canonical_labels
 from churn.data.tables import roles, words
 from churn.data.tables.days import ordinals
 from churn.data.tables.sample import Field, Sample, combinations
@@ -132,7 +132,7 @@ def _has_periods(name: str, fields: Sequence[Field]) -> bool:
 
 
 def _is_label(field: Field) -> bool:
-    two_valued = len(field.values) < 10 and len(meanings(field.values.tolist())) <= 2
+    two_valued = len(field.values) < 10 and len(canonical_labels(field.values.tolist())) <= 2
     about_churn = field.named(names.ABOUT_CHURN) and not field.named(names.NOT_A_LABEL)
     by_name = field.named(names.LABEL) or about_churn or field.named("^(label|target)$")
     return by_name and two_valued and not field.dated
@@ -148,7 +148,7 @@ def _is_panel(fields: Sequence[Field], ids: Field) -> bool:
         days = np.unique(field.days[np.isfinite(field.days)])
         return len(days) == len(np.unique(ordinals(days))) and field.filled == len(field.cells)
 
-    return ids.variety < 0.95 and any(
+    return ids.distinct_share < 0.95 and any(
         combinations(ids.codes, each.codes, *years) >= 0.99 * len(ids.codes)
         for each in fields
         if monthly(each) and not _has_own_dates(each, fields)

@@ -15,8 +15,8 @@ from upath import UPath
 from churn.buckets import ParallelMap
 from churn.data.reading import rows as reader
 from churn.data.reading import schema as typed
-from churn.data.reading.ambiguity import Clues
-from churn.data.reading.cells import as_text, whole
+from churn.data.reading.ambiguity import ParseStats
+from churn.data.reading.cells import as_text, single_chunk
 from churn.data.reading.schema import Schema, Type
 from churn.data.reading.sources import Source
 from churn.data.tables.days import number_of
@@ -35,7 +35,7 @@ from churn.data.tables.stored import (
 )
 from churn.errors import Finding, Refusal
 from churn.hashing import KEY, keys_of
-from churn.ids import plain
+from churn.ids import without_decimal
 from churn.settings import Reading
 from churn.spelling import name_key
 
@@ -46,7 +46,7 @@ _MOST_UNDATED = 0.05
 
 class _Block(NamedTuple):
     part: Part
-    clues: dict[str, Clues]
+    parse_stats: dict[str, ParseStats]
     names: list[str]
     days: list[int]
     """The earliest and the latest."""
@@ -80,16 +80,18 @@ def type_export(
     """Writes the rows under `cache / key`, without those that have no customer or no date."""
     file, schema = Source(path, reading), schema_for(table, reading)
     head = file.head()
-    guessed = reader.conventions_of(_typed(head, table, schema, {}).clues, schema) if head else {}
+    guessed = (
+        reader.conventions_of(_typed(head, table, schema, {}).parse_stats, schema) if head else {}
+    )
     scanned = file.scan(partial(_block, table, schema, guessed, cache, key), pmap)
     if not scanned:
         raise file.no_rows()
-    clues: dict[str, Clues] = {}
+    parse_stats: dict[str, ParseStats] = {}
     for block, before in scanned:
-        for column, each in block.clues.items():
-            clues[column] = clues.get(column, Clues()).then(each, before)
+        for column, each in block.parse_stats.items():
+            parse_stats[column] = parse_stats.get(column, ParseStats()).then(each, before)
     # A column that is left out stops nothing.
-    needed = {column: each for column, each in clues.items() if table.trusts(column)}
+    needed = {column: each for column, each in parse_stats.items() if table.trusts(column)}
     blocks = [each.result for each in scanned]
     findings = _missing(blocks, name, table, schema) or (
         reader.ambiguities(needed, schema)
@@ -98,8 +100,8 @@ def type_export(
     )
     if findings:
         raise Refusal(file.name, findings)
-    settled = reader.conventions_of(clues, schema)
-    if reader.misread(clues, guessed, settled):
+    settled = reader.conventions_of(parse_stats, schema)
+    if reader.misread(parse_stats, guessed, settled):
         work = partial(_block, table, schema, settled, cache, key)
         blocks = [each.result for each in file.scan(work, pmap)]
     days = [day for block in blocks for day in block.days]
@@ -118,7 +120,7 @@ def _typed(
 ) -> reader.Typed:
     end = schema.find(raw.column_names).get(name_key(table.end or ""))
     if end and table.still_running:
-        cells = as_text(whole(raw[end]))
+        cells = as_text(single_chunk(raw[end]))
         words = pa.array([each.lower() for each in table.still_running])
         raw = with_column(raw, end, pc.if_else(pc.is_in(pc.utf8_lower(cells), words), None, cells))
     return reader.type_rows(raw, schema, conventions)
@@ -133,20 +135,22 @@ def _block(
     tag: str,
     raw: pa.Table,
 ) -> _Block:
-    rows, clues = _typed(raw, table, schema, conventions)
+    rows, parse_stats = _typed(raw, table, schema, conventions)
 
     def days(name: str | None) -> pa.Array:
-        return whole(rows[name]).cast(pa.int32()) if name else pa.nulls(len(rows), pa.int32())
+        return (
+            single_chunk(rows[name]).cast(pa.int32()) if name else pa.nulls(len(rows), pa.int32())
+        )
 
     own = pa.nulls(len(rows), pa.uint64())
     if table.key:
-        keys = whole(plain(rows[table.key]))
+        keys = single_chunk(without_decimal(rows[table.key]))
         own = pc.if_else(keys.is_valid(), pa.array(keys_of(keys)), None)
     dates = [date.fromisoformat(v) for v in table.still_running if re.fullmatch(_ISO_DATE, v)]
     running = pc.is_in(days(table.end), pa.array(map(number_of, dates), pa.int32()))
     columns = {
         WHO: rows[KEY],
-        ID: plain(rows[typed.ID]),
+        ID: without_decimal(rows[typed.ID]),
         OWN: own,
         DAY: days(table.dated_by),
         END: pc.if_else(running, None, days(table.end)),
@@ -167,7 +171,7 @@ def _block(
     ends, counts = dated[END].drop_null().value_counts().flatten()
     return _Block(
         write_part(dated, cache, f"{key}/{tag}.parquet"),
-        clues,
+        parse_stats,
         raw.column_names,
         [day for day in pc.min_max(dated[DAY]).as_py().values() if day is not None],
         Counter(dict(zip(ends.tolist(), counts.tolist(), strict=True))),

@@ -89,6 +89,6 @@ def _cells(model: "Result") -> dict[str, Cell]:
         reach = max(found.high - found.estimate, found.estimate - found.low)
         lines = number(found.estimate, digits), f"±{number(reach, digits)}"
         if key in gaps:
-            lines = f"{lines[0]} {words.standing(model.name, gaps[key]):<5}", f"{lines[1]}      "
+            lines = f"{lines[0]} {words.gap_label(model.name, gaps[key]):<5}", f"{lines[1]}      "
         cells[title] = lines
     return cells | {"CPU s": (number(model.seconds, 1), "")}

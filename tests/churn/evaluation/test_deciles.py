@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from churn.economics import Economics
-from churn.evaluation.deciles import best_depth, decile_table, picks
-from churn.evaluation.heldout import Heldout
+from churn.evaluation.deciles import above_break_even, best_depth, decile_table
+from churn.evaluation.heldout import LabelledScores
 from churn.evaluation.metrics import evaluate
 from churn.settings import Campaign
 
@@ -17,7 +17,9 @@ ECONOMICS = Economics.assumed(Campaign())
 
 def heldout(probability, left, weight=1.0):
     size = len(left)
-    return Heldout(probability, left, np.ones(size) * weight, np.arange(size, dtype=np.uint64))
+    return LabelledScores(
+        probability, left, np.ones(size) * weight, np.arange(size, dtype=np.uint64)
+    )
 
 
 def test_the_tilburg_tutorials_profit_table_is_reproduced():
@@ -46,7 +48,7 @@ def test_contacting_at_random_earns_its_share_of_contacting_everyone():
 def test_a_few_customers_can_pay_where_no_decile_does():
     rows = heldout(np.r_[0.8, 0.6, np.full(98, 0.05)], np.arange(100) < 2)
     assert best_depth(decile_table(rows, ECONOMICS)) == 0
-    assert picks(rows, ECONOMICS) == pytest.approx((2, 95 * 1.4 - 101, 95 * 2 - 101))
+    assert above_break_even(rows, ECONOMICS) == pytest.approx((2, 95 * 1.4 - 101, 95 * 2 - 101))
 
 
 def test_no_depth_is_best_where_every_decile_loses():
@@ -56,7 +58,9 @@ def test_no_depth_is_best_where_every_decile_loses():
 
 @pytest.mark.parametrize("keys", [np.arange(5000), np.zeros(5000)])
 def test_a_file_sorted_by_outcome_gives_tied_scores_no_lift(keys):
-    rows = Heldout(np.full(5000, 0.3), np.arange(5000) < 1500, np.ones(5000), keys.astype("u8"))
+    rows = LabelledScores(
+        np.full(5000, 0.3), np.arange(5000) < 1500, np.ones(5000), keys.astype("u8")
+    )
     assert decile_table(rows, ECONOMICS)["lift"].between(0.8, 1.2).all()
 
 
@@ -70,8 +74,8 @@ def test_the_order_of_rows_changes_nothing(size, seed):
         random.integers(0, size, size).astype(np.uint64),
     )
     order = random.permutation(size)
-    table = decile_table(Heldout(*columns), ECONOMICS)
-    shuffled = decile_table(Heldout(*(column[order] for column in columns)), ECONOMICS)
+    table = decile_table(LabelledScores(*columns), ECONOMICS)
+    shuffled = decile_table(LabelledScores(*(column[order] for column in columns)), ECONOMICS)
     pd.testing.assert_frame_equal(table, shuffled)
     assert table["churners"].sum() == columns[1] @ columns[2]
     assert table["churners"].between(0, table["customers"]).all()
@@ -100,7 +104,7 @@ def test_each_leaver_counts_at_their_own_value():
     table = decile_table(rows, ECONOMICS)
     assert table["profit"].tolist() == pytest.approx(earned.reshape(10, -1).sum(axis=1))
     pays = risk * 0.1 * (value - 50) - (1 - risk) * 50 > 0.5
-    assert picks(rows, ECONOMICS).earned == pytest.approx(earned[pays].sum())
+    assert above_break_even(rows, ECONOMICS).earned == pytest.approx(earned[pays].sum())
 
 
 def test_own_values_that_are_all_the_same_change_nothing():

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from churn.evaluation.groups import Grouping
-from churn.evaluation.heldout import Heldout
+from churn.evaluation.heldout import LabelledScores
 from churn.evaluation.insights import MonthSample, find_insights
 from churn.evaluation.records import Insights
 
@@ -21,7 +21,7 @@ NOW = MonthSample(VALUES, np.linspace(0.5, 0.1, 1000))
 
 
 def insights(before=None, weight=1.0, keys=range(1000), now=NOW, parts=PARTS):
-    rows = Heldout(NOW.probability, LEFT, np.ones(1000) * weight, np.array(keys, np.uint64))
+    rows = LabelledScores(NOW.probability, LEFT, np.ones(1000) * weight, np.array(keys, np.uint64))
     return find_insights(now, before, parts, VALUES, rows, "Plan")
 
 

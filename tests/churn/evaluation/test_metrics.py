@@ -7,7 +7,7 @@ from scipy.special import expit
 from sklearn import metrics as reference
 
 from churn.economics import Economics
-from churn.evaluation.heldout import Heldout
+from churn.evaluation.heldout import LabelledScores
 from churn.evaluation.metrics import empc, evaluate, found_signal, rate_interval
 from churn.settings import Campaign
 
@@ -26,7 +26,7 @@ ROWS = st.lists(
 def heldout(probability, left, weight=None, keys=None):
     weight = np.ones(len(left)) if weight is None else weight.astype(float)
     keys = np.arange(len(left)) if keys is None else keys
-    return Heldout(probability, left, weight, keys.astype(np.uint64))
+    return LabelledScores(probability, left, weight, keys.astype(np.uint64))
 
 
 def evaluated(*columns):

@@ -4,7 +4,7 @@ from scipy.special import expit, logit
 from sklearn.metrics import log_loss
 
 from churn.economics import Economics
-from churn.evaluation.heldout import Heldout
+from churn.evaluation.heldout import LabelledScores
 from churn.evaluation.promotion import judge
 from churn.settings import Campaign
 
@@ -20,7 +20,7 @@ def blurred(noise, seed=1):
 
 
 def verdict(new, untuned, champion=None, weight=1.0, base_rate=0.25):
-    rows = Heldout(new, LEFT, np.ones(SIZE) * weight, np.arange(SIZE, dtype=np.uint64))
+    rows = LabelledScores(new, LEFT, np.ones(SIZE) * weight, np.arange(SIZE, dtype=np.uint64))
     return judge(rows, base_rate, untuned, champion, ECONOMICS)
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import expit
 
 from churn.campaign.records import Accuracy, CurvePoint, Effect, LedgerEntry, Plan, Terms
-from churn.evaluation.heldout import Heldout
+from churn.evaluation.heldout import LabelledScores
 from churn.evaluation.insights import MonthSample, find_insights
 from churn.evaluation.metrics import evaluate
 from churn.evaluation.promotion import judge
@@ -56,9 +56,9 @@ def customers(seed):
 def plan_of(risk, value, terms):
     """The plan of contacting everyone who pays."""
     economics = terms.economics(value.mean())
-    order = np.argsort(-economics.worth(risk, value))
+    order = np.argsort(-economics.expected_profit(risk, value))
     risk, value = risk[order], value[order]
-    worth = economics.worth(risk, value)
+    worth = economics.expected_profit(risk, value)
     size = int((worth > 0).sum())
     by_risk = worth[np.argsort(-risk)[:size]].sum()
     stay = size - (1 - economics.save_rate) * risk[:size].sum()
@@ -144,7 +144,9 @@ def month(kind="out_of_time", signal=True, learnt=True):
     values, parts, risk = customers(1)
     left = np.random.default_rng(2).random(SIZE) < (past_risk if signal else 0.2)
     value = 8 * past.iloc[:, 3].to_numpy() if terms.value_column else None
-    heldout = Heldout(past_risk, left, np.ones(SIZE), np.arange(SIZE, dtype=np.uint64), value)
+    heldout = LabelledScores(
+        past_risk, left, np.ones(SIZE), np.arange(SIZE, dtype=np.uint64), value
+    )
     plan = (
         plan_of(*prospects(terms), terms)
         if signal

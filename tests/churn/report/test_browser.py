@@ -36,14 +36,14 @@ def by_hand(value, incentive, save_rate):
     summary, heldout, *_ = month()
     plan = summary.campaign
 
-    def worth(risk, value):
+    def expected_profit(risk, value):
         return risk * save_rate * (value - incentive) - (1 - risk) * incentive - 2
 
     risk, own = prospects()
-    chosen = plan.economics.worth(risk, own) > 0
-    earned = worth(heldout.left.astype(float), heldout.value * value / plan.mean_value)
+    chosen = plan.economics.expected_profit(risk, own) > 0
+    earned = expected_profit(heldout.left.astype(float), heldout.value * value / plan.mean_value)
     deciles = earned[np.argsort(-heldout.probability)].reshape(10, -1).sum(axis=1).cumsum()
-    return worth(risk, own * value / plan.mean_value)[chosen].sum(), deciles
+    return expected_profit(risk, own * value / plan.mean_value)[chosen].sum(), deciles
 
 
 def test_the_controls_start_at_the_published_figures_and_recompute_them(visit):

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from churn.evaluation.heldout import Heldout
+from churn.evaluation.heldout import LabelledScores
 from churn.evaluation.metrics import evaluate
 from churn.evaluation.records import Insights
 from churn.model.recipe import Recipe
@@ -94,7 +94,7 @@ def test_a_run_that_only_scored_credits_the_champion_with_the_evidence():
 @pytest.mark.parametrize("size", [1, 7, 300])
 def test_a_month_with_next_to_no_evidence_still_has_a_report(size):
     summary = month(learnt=False)[0]
-    rows = Heldout(
+    rows = LabelledScores(
         np.full(size, 0.1), np.zeros(size, bool), np.ones(size), np.arange(size, dtype="u8")
     )
     evaluation = evaluate(rows, "out_of_time", ["2025-12"], summary.campaign.economics)

@@ -9,7 +9,7 @@ const whole = (amount) => signed((Math.round(amount.toFixed(6)) + 0).toLocaleStr
 const compact = (amount) => signed((amount + 0).toLocaleString("en-US",
   { notation: "compact", maximumSignificantDigits: 3 }).toLowerCase().replace("b", "bn"));
 
-// Economics.worth, summed over customers. `atRisk` is the sum of risk × value.
+// Economics.expected_profit, summed over customers. `atRisk` is the sum of risk × value.
 const profit = (contacts, leavers, atRisk) =>
   terms.save_rate * (atRisk - leavers * terms.incentive)
   - (contacts - leavers) * terms.incentive - contacts * terms.contact_cost;

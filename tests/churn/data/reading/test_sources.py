@@ -4,7 +4,7 @@ import pytest
 import xlsxwriter
 
 from churn.buckets import on_threads
-from churn.data.reading.cells import as_text, whole
+from churn.data.reading.cells import as_text, single_chunk
 from churn.data.reading.sources import Source
 from churn.settings import Reading
 
@@ -13,7 +13,7 @@ NAMES = "id,fee,churn\nGlobex Inc,1,0\nInitech,2,1\nHooli Labs,3,0\n"
 
 def first_columns(path, **options):
     blocks = Source(path, Reading(), **options).scan(lambda _, raw: raw, on_threads)
-    return [(raw.column_names[0], as_text(whole(raw[0])).to_pylist()) for raw, _ in blocks]
+    return [(raw.column_names[0], as_text(single_chunk(raw[0])).to_pylist()) for raw, _ in blocks]
 
 
 @pytest.mark.parametrize("rest", [",,", ""])

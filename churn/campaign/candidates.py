@@ -1,21 +1,21 @@
 """The customers who may be contacted, ranked by expected profit."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
-from numpy.typing import NDArray
 
+from churn.arrays import Floats
 from churn.campaign.customers import OCCURRENCE, BucketInput, unique_keys
 from churn.campaign.ranking import batches, tie_breaks
 from churn.campaign.segments import spellings, sums_by_spelling
 from churn.data.reading.accounts import PERSON
 from churn.hashing import KEY, draw
 
+_SAMPLE = 4096
 _BEST_FIRST = "order by expected_profit desc, tie"
 
 
@@ -97,14 +97,20 @@ class Candidates:
         )
         return float(batches(self._database, query).read_all()[0].to_numpy().sum())
 
-    def running_sums(self, depths: NDArray[np.intp]) -> Iterator[tuple[int, float, float]]:
-        """For each depth n: n, and the expected leavers and value at risk of the best n targets."""
-        query = f"select churn_probability, value from customers where not control {_BEST_FIRST}"
-        before, totals = 0, np.zeros((2, 1))
+    def running_sums(self) -> Floats:
+        """Rows of contacts, leavers and value at risk, down the ranking of targets.
+
+        They are closest at the top, where campaigns end. A sample places them, which spares a sort.
+        """
+        targets = "from customers where not control"
+        sample = f"select -expected_profit {targets} and tie * {self.count} < {_SAMPLE}"
+        losses = batches(self._database, sample).read_all()[0].to_numpy()
+        depths = np.linspace(0, 1, 100, endpoint=False) ** 2
+        edges = np.unique(np.quantile(losses, depths, method="lower")) if self.count else losses
+        sums = np.zeros((3, len(edges) + 1))
+        query = f"select -expected_profit, churn_probability, value {targets}"
         for batch in batches(self._database, query):
-            risk, value = (column.to_numpy() for column in batch.columns)
-            totals = totals[:, -1:] + np.cumsum([risk, risk * value], axis=1)
-            for depth in depths[(depths > before) & (depths <= before + len(risk))]:
-                leavers, at_risk = totals[:, depth - before - 1]
-                yield int(depth), leavers, at_risk
-            before += len(risk)
+            loss, risk, value = (column.to_numpy() for column in batch.columns)
+            step = np.searchsorted(edges, loss)
+            sums += [np.bincount(step, each, len(edges) + 1) for each in (None, risk, risk * value)]
+        return sums.cumsum(axis=1).T

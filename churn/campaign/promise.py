@@ -45,7 +45,7 @@ def promise(
         break_even=economics.break_even,
         limited_by=limited_by,
         suppressed=dict(sorted(sum((each.suppressed for each in stats), Counter()).items())),
-        curve=_curve(candidates, len(targets)),
+        curve=_curve(candidates, targets),
         segments=_segments(stats, targets) if terms.segment_column else (),
         lifetime_months=lifetime,
         unvalued=sum(each.unvalued for each in stats),
@@ -83,15 +83,16 @@ def _profit(targets: pa.Table, terms: Terms) -> Interval:
     )
 
 
-def _curve(candidates: Candidates, targets: int) -> tuple[CurvePoint, ...]:
-    """From no contact to every candidate: closest at the top, with a point at the list's end."""
-    depths = np.linspace(0, 1, 101) ** 2 * candidates.count
+def _curve(candidates: Candidates, targets: pa.Table) -> tuple[CurvePoint, ...]:
+    """From no contact to every candidate, with a point at the list's end."""
+    points = {int(contacts): tuple(sums) for contacts, *sums in candidates.running_sums()}
+    risk = targets["churn_probability"].to_numpy()
+    points |= {0: (0, 0), len(risk): (risk.sum(), risk @ targets["value"].to_numpy())}
     kept = [0]
-    for size in np.unique([*depths.round().astype(int), targets])[1:]:
-        if size == targets or min(size - kept[-1], abs(size - targets)) >= SMALLEST:
+    for size in sorted(points)[1:]:
+        if size == len(risk) or min(size - kept[-1], abs(size - len(risk))) >= SMALLEST:
             kept.append(size)
-    sums = [(0, 0.0, 0.0), *candidates.running_sums(np.array(kept))]
     return tuple(
-        CurvePoint(contacts=n, leavers=round(leavers, 5), value_at_risk=round(at_risk, 2))
-        for n, leavers, at_risk in sums
+        CurvePoint(contacts=n, leavers=round(points[n][0], 5), value_at_risk=round(points[n][1], 2))
+        for n in kept
     )

@@ -82,7 +82,8 @@ def gather(timeline: Timeline, settings: Settings, pmap: ParallelMap) -> Trainin
         raise NothingToLearn(
             f"Only {left.sum():,} leavers and {(~left).sum():,} stayers were known by the end of "
             f"{timeline.month}, and a model needs {FEWEST} of each. If there should be more, check "
-            f"outcome.source, which is '{timeline.outcome.source}'."
+            f"that the data keeps those who have left, and outcome.source, which is "
+            f"'{timeline.outcome.source}'."
         )
     # Scoring must not average over more months of history than any training row had.
     history = max(each.history for each in months)

@@ -21,6 +21,7 @@ from churn.buckets import ParallelMap
 from churn.data.reading.limits import EXAMPLES
 from churn.data.reading.schema import LINE
 from churn.errors import UsageError
+from churn.hashing import keys_of
 from churn_expectations.suites import Entry, columns_of, expectation_of
 
 _OF_NAMES = (
@@ -204,6 +205,8 @@ def _series(column: pa.ChunkedArray, as_text: bool, needs_values: bool) -> Any:
     """A column in the type that Great Expectations compares with bounds written in JSON."""
     if pa.types.is_string(column.type) and not needs_values:
         # Great Expectations hashes every frame, which is slow for text, so it gets integer codes.
+        if not column.null_count:
+            return keys_of(column).view(np.int64)
         return column.combine_chunks().dictionary_encode().indices.to_pandas()
     if pa.types.is_date(column.type):
         return column.to_pandas(types_mapper=pd.ArrowDtype)

@@ -5,7 +5,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 
 import great_expectations.expectations as gxe
 import numpy as np
@@ -30,6 +30,8 @@ from churn_expectations.suites import (
 )
 
 FILE = "expectations/scores.json"
+PART_ROWS = 600_000
+"""Row groups are checked together up to about so many rows, as each call has a high fixed cost."""
 
 _ID = "customer_id"
 _ALWAYS_FILLED = (_ID, "churn_probability", "action", "model_version")
@@ -98,7 +100,9 @@ def _rows(path: UPath, pmap: ParallelMap) -> Rows:
     names = metadata.schema.to_arrow_schema().names
     sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
     starts = list(accumulate(sizes, initial=1))
-    parts = [([group], starts[group]) for group, size in enumerate(sizes) if size] or [([], 1)]
+    filled = [group for group, size in enumerate(sizes) if size]
+    runs = [[*run] for _, run in groupby(filled, lambda group: starts[group] // PART_ROWS)]
+    parts = [(run, starts[run[0]]) for run in runs] or [([], 1)]
     # An id cannot be in two row groups if their keys do not overlap, which is checked, not assumed.
     ranges = pmap(partial(_key_range, path), parts) if len(parts) > 1 and _ID in names else []
     apart = all(one[1] < next_one[0] for one, next_one in pairwise(sorted(ranges)))

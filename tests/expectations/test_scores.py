@@ -38,7 +38,9 @@ def check(tmp_path_factory):
         table = table.set_column(place, "action", table["action"].dictionary_encode())
         pq.write_table(table, path, row_group_size=group)
         suite = json.dumps({"name": "scores", "expectations": [added]}) if added else scores_suite()
-        return check_scores(suite, UPath(path), customers, as_on_a_cluster)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("churn_expectations.scores.PART_ROWS", 2 * group)
+            return check_scores(suite, UPath(path), customers, as_on_a_cluster)
 
     return run
 

@@ -174,7 +174,7 @@ def test_segments_join_spellings_and_pool_small_groups_and_the_long_tail():
 @given(st.integers(1, 2000), st.integers(1, 6))
 def test_a_person_is_listed_once_by_their_best_row_and_drawn_as_a_whole(size, buckets):
     random = np.random.default_rng(size)
-    risk, accounts = random.random(size), random.integers(size // 3 + 1, size=size).astype(str)
+    risk, accounts = random.random(size), random.integers(1, size // 3 + 2, size=size).astype(str)
     rows = pd.DataFrame({"risk": risk, "account": accounts}, index=ids_for(size))
 
     def actions(risk):

@@ -18,9 +18,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from benchmarks.harness import CHECKOUT, against, table
 
 if TYPE_CHECKING:
-    from churn_tasks.job import Job
-    from churn_tasks.training import Choice
     from distributed import Client
+
+    from churn.services.validation import Validator
+    from churn.summary import ModelChoice
 
 _MONTHS, _ROUNDS = 3, 3
 _GOAL, _SPEEDUP, _GIB = 100_000_000, 1.7, 2
@@ -34,7 +35,8 @@ _WARMED = (
     "churn_tasks.dask.worker",
     "churn.scoring.risks",
     "churn.campaign.scored",
-    "churn.campaign.publishing",
+    "churn.campaign.scores",
+    "churn.campaign.targets",
 )
 
 
@@ -72,28 +74,20 @@ def measure(quick: bool = False) -> str:
 
 
 def _benchmark(customers: int, folder: Path) -> str:
-    from churn_tasks.intake import validate_extract, validate_history
-    from churn_tasks.job import Job
-    from churn_tasks.training import judge_model, train_model
-
     from churn.data.reading.pieces import BLOCK_BYTES
-    from churn.services.history import accepted_extracts
+    from churn.services.training import choose_model, train_challenger
     from churn.simulation.company import Company, write_months
     from churn.store.workspace import Workspace
     from churn_tasks.opening import locked_workspace
-    from churn_tasks.tracking.runs import month_run
 
     file = write_months(Company(customers), _MONTHS, folder / "incoming")[-1]
-    with locked_workspace(Workspace.open(folder), "a benchmark") as (setup, catalog):
-        job = Job(setup, catalog, file.stem)
-        timeline, _ = validate_extract(
-            job, None, accepted_extracts(validate_history(job)), False, True
-        )
-        with job.timing("train"):
-            train_model(job, timeline)
-        with month_run(job.workspace, job.month) as run_id:
-            choice = judge_model(job, timeline, run_id)
-        rounds = [[_on_workers(count, job, choice) for count in (1, 2)] for _ in range(_ROUNDS)]
+    with locked_workspace(Workspace.open(folder), "a benchmark") as validator:
+        timeline = validator.month(file.stem, None, accept=False, training=True).timeline
+        started = time.perf_counter()
+        challenger = train_challenger(validator.catalog, timeline)
+        training = time.perf_counter() - started
+        choice = choose_model(validator.workspace, timeline, challenger, version="1")
+        rounds = [[_on_workers(n, validator, choice) for n in (1, 2)] for _ in range(_ROUNDS)]
     one, two = map(_median, zip(*rounds, strict=True))
     ratios = ", ".join(f"{_speedup(*each):.2f}" for each in rounds)
 
@@ -112,7 +106,7 @@ def _benchmark(customers: int, folder: Path) -> str:
             *_measured(one, two),
             "\n### A hundred million customers\n",
             *_projected(one, scale),
-            f"\nTraining takes a sample of bounded size, and adds the {job.seconds['train']:.0f} s "
+            f"\nTraining takes a sample of bounded size, and adds the {training:.0f} s "
             f"that it took here on threads. Each month takes {size * scale / 1e9:.0f} GB as CSV "
             f"and {parsed * scale / 1e9:.0f} GB parsed. One cost grows with the square of the "
             f"base and is not in the table: reading fetches about {reads:,.0f} slices, one for "
@@ -121,20 +115,22 @@ def _benchmark(customers: int, folder: Path) -> str:
     )
 
 
-def _on_workers(count: int, trained: "Job", choice: "Choice") -> Run:
+def _on_workers(count: int, trained: "Validator", choice: "ModelChoice") -> Run:
     """The monthly flow's own tasks, on a month that has not been read yet."""
-    from churn_tasks.intake import read_extracts, validate_extract, validate_history
-    from churn_tasks.job import Job
-    from churn_tasks.planning import plan_campaign, validate_scores
-    from churn_tasks.scoring import score_customers
-
     from churn.files import remove
-    from churn.services.history import accepted_extracts
     from churn.store.catalog import Catalog
     from churn_tasks.dask.connection import connected
     from churn_tasks.dask.mapping import OnDask
+    from churn_tasks.month import plan_month, score_month
+    from churn_tasks.validating import (
+        SuiteValidator,
+        read_extracts,
+        validate_extract,
+        validate_history,
+        validate_scores,
+    )
 
-    workspace, month, run = trained.workspace, trained.month, Run()
+    workspace, month, run = trained.workspace, choice.month, Run()
     remove(trained.catalog.extract(month).folder)
     os.environ["OMP_NUM_THREADS"] = str(count)  # `local` starts a worker for each core.
     with connected("local") as client:
@@ -142,21 +138,23 @@ def _on_workers(count: int, trained: "Job", choice: "Choice") -> Run:
             client.run(_load, module)
         pmap = OnDask(client)
         pmap(abs, range(2 * count))  # A worker's first task loads Prefect's engine.
-        job = Job(trained.setup, Catalog(workspace, trained.catalog.schema, pmap), month)
-        history = accepted_extracts(validate_history(job))
+        catalog = Catalog(workspace, trained.catalog.schema, pmap)
+        validator = SuiteValidator(trained.setup, catalog)
+        validate_history(validator, month)
         trained.catalog.file(month).touch()  # So that its digest is taken again.
         with _costing(run, "Read", client):
-            read_extracts(job, None)
+            read_extracts(validator, month, None)
         with _costing(run, "Validate", client):
-            timeline, notes = validate_extract(job, None, history, False, True)
+            valid = validate_extract(validator, month, None, False, True)
         with _costing(run, "History, scores and reasons", client):
-            scoring = score_customers(job, timeline, choice, notes, ())
+            scoring = score_month(catalog, valid, choice)
         with _costing(run, _GATHERED, client):
-            plan_campaign(job, timeline, scoring, job.settings.campaign)
+            planned = plan_month(catalog, valid.timeline, scoring, workspace.settings.campaign)
         with _costing(run, "Validate the scores", client):
-            validate_scores(job, timeline.extract.profile.rows)
+            validate_scores(catalog, valid.timeline, planned)
         run.peaks_gib = list(client.run(_peak_gib).values())
-    remove(job.build)
+    remove(workspace.build(scoring.build))
+    remove(workspace.drafts)
     return run
 
 

@@ -7,7 +7,7 @@ from churn.services.catalogs import catalog_to_build
 from churn.services.planning import plan_month
 from churn.services.reporting import report_month
 from churn.services.request import campaign_for, month_to_build
-from churn.services.scoring import score_month
+from churn.services.scoring import find_insights, score_month
 from churn.services.setup import set_up
 from churn.services.training import check_plausible, choose_model, train_challenger
 from churn.services.validation import Validator
@@ -34,6 +34,7 @@ def run_locally(
         version = str(len(summaries(workspace)) + 1)
         choice = choose_model(workspace, valid.timeline, challenger, version)
         scoring = score_month(catalog, valid, choice)
+        find_insights(workspace, valid.timeline, scoring)
         planned = plan_month(catalog, valid.timeline, scoring, campaign_for(workspace, month))
         untracked = MlflowRun(tracking_uri="", run_id="")
         report = report_month(catalog, valid.timeline, scoring, planned, untracked)

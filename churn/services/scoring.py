@@ -1,6 +1,7 @@
 """Scoring every customer of a month."""
 
 from churn.data.features.panel import recent
+from churn.data.outcomes.timeline import Timeline
 from churn.files import save
 from churn.scoring.risks import score_all
 from churn.services.champions import champions_in
@@ -12,12 +13,13 @@ from churn.store.layout import new_build
 from churn.store.log import withdrawn
 from churn.store.models import StoredModel
 from churn.store.scorings import Scoring, insights_file, risks_folder
+from churn.store.workspace import Workspace
 from churn.summary import DataCard, ModelChoice
 from churn.training.insights import insights_of
 
 
 def score_month(catalog: Catalog, valid: ValidMonth, choice: ModelChoice) -> Scoring:
-    """Stores every customer's probability and reasons, and what they show in aggregate."""
+    """Stores every customer's probability and reasons."""
     workspace, settings, month = catalog.workspace, catalog.workspace.settings, choice.month
     stored, build = StoredModel(workspace, choice.model.build), new_build(month)
     model, window, file = (
@@ -27,8 +29,6 @@ def score_month(catalog: Catalog, valid: ValidMonth, choice: ModelChoice) -> Sco
     )
     pooled = choice.challenger is not None and choice.challenger.build == stored.build
     parts, active = score_all(model, window, pooled, risks_folder(workspace, build), catalog.pmap)
-    insights = insights_of(model, stored.holdout, window, settings.columns.segment)
-    save(insights_file(workspace, build), insights)
     read = [month, *recent(month, model.pipeline.history_months)]
     scoring = Scoring(
         **dict(choice),
@@ -59,3 +59,11 @@ def score_month(catalog: Catalog, valid: ValidMonth, choice: ModelChoice) -> Sco
     )
     scoring.save(workspace)
     return scoring
+
+
+def find_insights(workspace: Workspace, timeline: Timeline, scoring: Scoring) -> None:
+    """Stores why customers leave and what has drifted, from a sample."""
+    stored, settings = StoredModel(workspace, scoring.model.build), workspace.settings
+    window, segment = timeline.within(settings.training), settings.columns.segment
+    insights = insights_of(stored.model, stored.holdout, window, segment)
+    save(insights_file(workspace, scoring.build), insights)

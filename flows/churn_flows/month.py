@@ -64,6 +64,8 @@ def build_month(
         logger.info("Scoring %s customers", f"{valid.timeline.extract.profile.rows:,}")
         with timed("score"):
             scoring = tasks.score_month(catalog, valid, choice)
+        with timed("report"):
+            tasks.find_insights(workspace, valid.timeline, scoring)
         summary = plan_and_publish(catalog, valid.timeline, scoring, campaign, run_id, timed)
     tasks.clean_up(workspace)
     tasks.announce(summary)

@@ -22,6 +22,7 @@ from churn_tasks.tracking.location import public_uri
 check_plausible = step(training.check_plausible)
 choose_champion = step(training.choose_champion)
 score_month = step(scoring.score_month)
+find_insights = step(scoring.find_insights)
 plan_month = step(planning.plan_month)
 reopen_month = step(planning.reopen_month)
 publish_month = step(publish)

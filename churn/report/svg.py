@@ -84,4 +84,5 @@ def as_file(svg: str) -> bytes:
 def label(text: str, longest: int = 26) -> str:
     """A user's text, cut to fit, without the control characters that XML forbids."""
     text = "".join(char if char.isprintable() else " " for char in text)
-    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+    end = longest // 3  # Long names often differ only at their ends.
+    return text if len(text) <= longest else f"{text[: longest - end - 1]}…{text[-end:]}"

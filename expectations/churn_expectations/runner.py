@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from great_expectations import ExpectationSuite, get_context
 from great_expectations.core import ExpectationValidationResult
 from great_expectations.data_context.types.base import (
@@ -166,24 +167,50 @@ def _validate(
 ) -> list[Verdict]:
     """Runs Great Expectations on those parts together, in the file's order."""
     names = sorted({name for entry in entries for name in _reads(entry, rows)})
+    table = pa.concat_tables([rows.read(names, part) for part in parts]).sort_by(LINE)
+    # A row condition copies its table several times over, so those get a narrow one.
+    groups: dict[tuple[str, ...], dict[int, Entry]] = defaultdict(dict)
+    by_distinct: dict[int, Entry] = {}
+    for place, entry in enumerate(entries):
+        narrow = entry["kwargs"].get("row_condition") and sorted(set(_reads(entry, rows)))
+        if form is _PASS_OR_FAIL and _ignores_repeats(entry):
+            by_distinct[place] = entry
+        else:
+            groups[tuple(narrow or ())][place] = entry
+    by_place = _results(_frame(table, by_distinct, rows, distinct=True), by_distinct, form)
+    for group in groups.values():
+        by_place |= _results(_frame(table, group, rows), group, form)
+    lines = table[LINE].to_numpy()
+    return [_verdict(by_place[place], entry, lines, file) for place, entry in enumerate(entries)]
+
+
+def _ignores_repeats(entry: Entry) -> bool:
+    """Whether it passes on a table exactly when it passes on that table's distinct rows."""
+    return entry["type"].endswith(_FIT_FOR_CATEGORICALS) and entry["kwargs"].get("mostly", 1) == 1
+
+
+def _frame(
+    table: pa.Table, group: Mapping[int, Entry], rows: Rows, distinct: bool = False
+) -> pd.DataFrame:
+    """The columns that these expectations read. `distinct` keeps each different row once."""
+    entries = list(group.values())
+    names = sorted({name for entry in entries for name in _reads(entry, rows)})
     as_text = _needed_beyond(_FIT_FOR_CATEGORICALS, entries, rows)
     needs_values = _needed_beyond(_FIT_FOR_CODES, entries, rows)
-    table = pa.concat_tables([rows.read(names, part) for part in parts]).sort_by(LINE)
-    frame = pd.DataFrame(
+    if distinct and names:
+        # Where only blanks matter, all other values are alike.
+        cells = [
+            table[name]
+            if name in needs_values
+            else pc.if_else(table[name].is_null(nan_is_null=True), None, 1)
+            for name in names
+        ]
+        table = pa.table(cells, names).unify_dictionaries().group_by(names).aggregate([])
+    return pd.DataFrame(
         {name: _series(table[name], name in as_text, name in needs_values) for name in names},
         index=pd.RangeIndex(len(table)),
         copy=False,
     )
-    # A row condition copies its table several times over, so those get a narrow one.
-    groups: dict[tuple[str, ...], dict[int, Entry]] = defaultdict(dict)
-    for place, entry in enumerate(entries):
-        narrow = entry["kwargs"].get("row_condition") and sorted(set(_reads(entry, rows)))
-        groups[tuple(narrow or names)][place] = entry
-    by_place: dict[int, ExpectationValidationResult] = {}
-    for columns, group in groups.items():
-        by_place |= _results(frame[list(columns)], group, form)
-    lines = table[LINE].to_numpy()
-    return [_verdict(by_place[place], entry, lines, file) for place, entry in enumerate(entries)]
 
 
 def _needed_beyond(types: tuple[str, ...], entries: Sequence[Entry], rows: Rows) -> set[str]:

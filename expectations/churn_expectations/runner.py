@@ -186,7 +186,8 @@ def _validate(
 
 def _ignores_repeats(entry: Entry) -> bool:
     """Whether it passes on a table exactly when it passes on that table's distinct rows."""
-    return entry["type"].endswith(_FIT_FOR_CATEGORICALS) and entry["kwargs"].get("mostly", 1) == 1
+    strict = entry["kwargs"].get("mostly", 1) == 1
+    return bool(strict and entry["type"].endswith(_FIT_FOR_CATEGORICALS))
 
 
 def _frame(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from churn.arrays import Mask
+from churn.buckets import ParallelMap, on_threads
 from churn.data.contract import completeness, leavers
 from churn.data.contract.columns import commonest_share
 from churn.data.contract.future_labels import future_label
@@ -46,6 +47,7 @@ def compare_months(
     earlier: Sequence[AcceptedExtract],
     schema: Schema,
     outcome: Outcome,
+    pmap: ParallelMap = on_threads,
 ) -> Changes:
     """Compares a bounded sample of customers with the `earlier` months, given oldest first."""
     profile, source = extract.profile, source_of(outcome)
@@ -59,7 +61,7 @@ def compare_months(
     flagged = source.flags_leavers
     remaining = ~flags_of(pairs.before)[0] if flagged else np.ones(len(pairs.before), bool)
     months = ordinal(month) - ordinal(last.month)
-    respelt = respelt_ids(last.extract, extract, schema.id) if schema.id else None
+    respelt = respelt_ids(last.extract, extract, schema.id, pmap) if schema.id else None
     ids = (
         Link()
         if respelt

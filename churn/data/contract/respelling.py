@@ -1,13 +1,14 @@
 """Customers who seem to be missing, and are only there under another spelling of their id."""
 
 import math
-from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from churn.buckets import split
+from churn.arrays import Mask
+from churn.buckets import Bucket, ParallelMap, on_threads, split
 from churn.data.contract.columns import numbers_of
 from churn.data.reading.extract import Extract
 from churn.data.reading.limits import EXAMPLES
@@ -20,10 +21,12 @@ _BY_DIGITS = 3
 """Fewer ids that match only by their digits may do so by chance."""
 
 
-def respelt_ids(before: Extract, now: Extract, column: str) -> Finding | None:
+def respelt_ids(
+    before: Extract, now: Extract, column: str, pmap: ParallelMap = on_threads
+) -> Finding | None:
     """Looks at every customer, as the two spellings of an id fall in different samples."""
-    missing = pa.concat_tables(_rows_of(before, now))[ID]
-    arrived = pa.concat_tables(_rows_of(now, before)).sort_by(LINE)
+    gone, come = zip(*pmap(partial(_differences, before, now), _buckets(before, now)), strict=True)
+    missing, arrived = pa.concat_tables(gone)[ID], pa.concat_tables(come).sort_by(LINE)
     cut = arrived.filter(rounded(arrived[ID]))
     if len(cut) and (was := _nearest_number(missing, cut[ID][0].as_py())):
         return _finding(column, "ids rounded by a spreadsheet", was, cut)
@@ -45,12 +48,18 @@ def _near_keys(missing: pa.ChunkedArray, arrived: pa.ChunkedArray) -> tuple[Keys
     return digit_keys(missing) ^ is_number(missing), digit_keys(arrived) ^ ~is_number(arrived)
 
 
-def _rows_of(one: Extract, other: Extract, shared: bool = False) -> Iterator[pa.Table]:
-    """A bucket at a time, the rows of `one` whose key `other` lacks or, with `shared`, has."""
-    for bucket in split(max(one.profile.buckets, other.profile.buckets)):
-        table = one.read([ID, LINE], bucket)
-        places = locate(table[KEY].to_numpy(), other.read([], bucket)[KEY].to_numpy())
-        yield table.filter((places >= 0) == shared)
+def _buckets(before: Extract, now: Extract) -> list[Bucket]:
+    return split(max(before.profile.buckets, now.profile.buckets))
+
+
+def _differences(before: Extract, now: Extract, bucket: Bucket) -> tuple[pa.Table, pa.Table]:
+    """The bucket's rows whose keys are only in `before`, and those that are only in `now`."""
+    old, new = (each.read([ID, LINE], bucket) for each in (before, now))
+    return old.filter(~_shared(old, new)), new.filter(~_shared(new, old))
+
+
+def _shared(one: pa.Table, other: pa.Table) -> Mask:
+    return locate(one[KEY].to_numpy(), other[KEY].to_numpy()) >= 0
 
 
 def _chance_match_rate(before: Extract, now: Extract, arrived: Keys) -> float:
@@ -60,7 +69,9 @@ def _chance_match_rate(before: Extract, now: Extract, arrived: Keys) -> float:
     chance.
     """
     matches = stayers = 0
-    for table in _rows_of(before, now, shared=True):
+    for bucket in _buckets(before, now):
+        table = before.read([ID], bucket)
+        table = table.filter(_shared(table, now.read([], bucket)))
         matches += int((locate(loose_keys(table[ID]), arrived) >= 0).sum())
         stayers += len(table)
     return matches / max(stayers, 1)

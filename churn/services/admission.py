@@ -116,9 +116,7 @@ def changes_in(
     outcome = catalog.workspace.settings.outcome
     if source_of(outcome).derived:
         return Changes(linked=True)
-    return compare_months(
-        extract, month, earlier, catalog.contract_schema, outcome, submission.catalog.pmap
-    )
+    return compare_months(extract, month, earlier, catalog.contract_schema, outcome, catalog.pmap)
 
 
 def with_timeline(checked: Checked) -> tuple[Checked, Timeline]:

@@ -10,7 +10,7 @@ from upath import UPath
 from churn.buckets import ParallelMap, on_threads
 from churn.data.reading.names import suggests
 from churn.data.tables import definition as churn
-from churn.data.tables import roles, words
+from churn.data.tables import money, roles, words
 from churn.data.tables.coverage import activity_of, last_covered, tally_of
 from churn.data.tables.days import date_of, end_of, month_at
 from churn.data.tables.layout import completed, lay_out
@@ -103,7 +103,7 @@ def _main_table(tables: Tables, outcome: Mapping[str, Any]) -> str:
         lambda name: tables[name].kind == "subscriptions",
         lambda name: suggests(name, words.CONTRACTS),
         lambda name: not tables[name].parent,
-        lambda name: suggests(name, words.ORDERS) or bool(roles.amounts(tables[name])),
+        lambda name: suggests(name, words.ORDERS) or bool(money.amounts(tables[name])),
         lambda name: suggests(name, words.ORDERS),
         lambda name: suggests(name, "order|purchase"),
     ]
@@ -135,7 +135,7 @@ def _define(
     table, first = rows.table, rows.table.first_month or last
     bucket = sample_of(rows, _SAMPLE)
     if table.kind == "events":
-        amounts = [table.amount] if table.amount else roles.amounts(table)[:1]
+        amounts = [table.amount] if table.amount else money.amounts(table)[:1]
         priced = replace(rows, table=completed(table, amount=next(iter(amounts), None)))
         returned = churn.returned_within(
             priced.plain(bucket).select(["who", "day", "refund"]).to_pandas()
@@ -184,7 +184,7 @@ def _with_money(
     if table.amount is None:
         # Elsewhere, a `total` or a `cost` need not be anything that the customer paid.
         paid = name == main or suggests(name, f"{words.ORDERS}|{words.CONTRACTS}|line|item")
-        found = roles.amounts(table) if paid else []
+        found = money.amounts(table) if paid else []
         if found and any(len(f.values) > 1 for f in fields if f.named(words.CURRENCY)):
             notes.append(
                 f"No revenue is derived from {name}, which holds several currencies. Export it in "
@@ -212,7 +212,7 @@ def _with_money(
             )
         table = table.model_copy(update={"amount": found[0] if len(found) == 1 else ""})
     if table.amount:
-        table = completed(table, **roles.pricing(fields, table, table.amount))
+        table = completed(table, **money.pricing(fields, table, table.amount))
     if table.kind == "events":
         table = completed(table, categories=roles.categories(fields, table))
         for column, values in (

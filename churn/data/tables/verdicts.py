@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from churn.data.reading.names import suggests
-from churn.data.tables import hindsight, roles, words
+from churn.data.tables import hindsight, money, words
 from churn.data.tables.activity import Activity
 from churn.data.tables.days import end_of, month_at
 from churn.data.tables.hindsight import Lives
@@ -30,7 +30,7 @@ def verdicts(
     found = {name: reason for name in names if (reason := hindsight.by_name(name))}
     if activity is None:
         return found
-    today, amounts = float(activity.days[-1]), roles.amounts(table)
+    today, amounts = float(activity.days[-1]), money.amounts(table)
     if table.kind == "subscriptions":
         frame = frame[frame[DAY] <= today].head(_TESTED)
         ends = frame[END].to_numpy(float)

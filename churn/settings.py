@@ -12,6 +12,7 @@ from churn.record import Record
 Kind = Literal["number", "category", "date", "none"]
 Source = Literal["flag", "future_flag", "absence", "cancellations", "inactivity", "subscriptions"]
 TableKind = Literal["events", "subscriptions", "customers", "none"]
+Effort = Literal["quick", "standard", "thorough"]
 _Month = Annotated[str, Field(pattern=r"^\d{4}-(0[1-9]|1[0-2])$")]
 
 
@@ -75,6 +76,10 @@ class Columns(Section):
     """A true or false column: who may be contacted at all."""
     segment: str | None = None
     """Breaks down the list and the ledger."""
+    names: dict[str, str] = {}
+    """Readable names for columns, in reasons and the report."""
+    protected: Names | None = None
+    """Attributes such as gender, age and ethnicity, by which the list is audited."""
     renamed: dict[str, str] = {}
     """Each later name of a column, with the name that it has in these settings."""
     kinds: dict[str, Kind] = {}
@@ -201,6 +206,8 @@ class Training(Section):
     """The earlier months that make up a customer's recent habit."""
     max_rows: int = Field(600_000, ge=1_000)
     """The most rows to learn from. Beyond it, customers are sampled."""
+    effort: Effort = Field("standard", exclude_if=lambda effort: effort == "standard")
+    """How hard the search for a model tries: quick, standard or thorough."""
 
 
 class Campaign(Section):
@@ -296,6 +303,16 @@ class Storage(Section):
     """How long the lock there outlives a run that was killed."""
 
 
+class Retention(Section):
+    months: int | None = Field(None, ge=1)
+    """How long customers' rows are kept."""
+
+
+class Report(Section):
+    currency: str | None = Field(None, max_length=12)
+    """The currency of all amounts: a symbol such as $, or a code such as EUR."""
+
+
 class Tracking(Section):
     name: str = Field("churn", pattern=r"^[\w -]+$")
     """The name of the MLflow experiment, the registered model and the Prefect deployments."""
@@ -312,6 +329,8 @@ class Settings(Record):
     publish: Publish = Publish()
     cluster: Cluster = Cluster()
     storage: Storage = Storage()
+    retention: Retention = Retention()
+    report: Report = Report()
     tracking: Tracking = Tracking()
     tables: dict[str, Table] = {}
 

@@ -25,7 +25,9 @@ def fingerprint(timeline: Timeline, settings: Settings) -> Fingerprint:
     kept = sorted(map(name_key, settings.columns.keep))
     columns = [schema.id, schema.label, sorted(schema.churned), features, kept]
     columns += [schema.account] if schema.account else []
-    parts = {"the model's settings": digest_of(columns, outcome, settings.training)}
+    # Effort is left out, so that a backfill done quickly stays as it was published.
+    training = settings.training.model_copy(update={"effort": "standard"})
+    parts = {"the model's settings": digest_of(columns, outcome, training)}
     for month, extract in timeline.extracts.items():
         due = source_of(outcome).flags_leavers or shift(month, outcome.horizon) <= timeline.month
         parts[_EXTRACT + month] = digest_of(

@@ -21,6 +21,12 @@ main()
 """
 
 
+def _quickly(command, *arguments):
+    """The words for another process, which conftest's quick default does not reach."""
+    trains = command in ("run", "backfill", "backtest", "serve", "deploy")
+    return [command, *(["--set", "training.effort=quick"] if trains else []), *map(str, arguments)]
+
+
 class Churn:
     """The command on one workspace. All calls in a process share one real Prefect server."""
 
@@ -46,13 +52,13 @@ class Churn:
 
     def start(self, *arguments, env=None, **options):
         """The installed command, in a process of its own."""
-        words = [INSTALLED, *map(str, arguments), "--workspace", self.folder]
+        words = [INSTALLED, *_quickly(*arguments), "--workspace", self.folder]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(words, env=os.environ | (env or {}), text=True, **pipes | options)
 
     def start_until(self, function, how, *arguments):
         """The command, once it has sent itself the signal `how` in place of calling `function`."""
-        words = [sys.executable, "-c", _SIGNALLING, function, str(int(how)), *map(str, arguments)]
+        words = [sys.executable, "-c", _SIGNALLING, function, str(int(how)), *_quickly(*arguments)]
         process = subprocess.Popen([*words, "--workspace", self.folder])
         seen = os.waitid(os.P_PID, process.pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
         assert seen.si_status == how

@@ -1,9 +1,12 @@
 import os
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from churn.model.efforts import BUDGETS
 
 settings.register_profile(
     "seeded",
@@ -15,7 +18,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-
+_STANDARD = BUDGETS["standard"]
 PATIENCE = 600
 """Seconds after which a wait counts as a hang. No test may rely on anything being quicker."""
 
@@ -41,6 +44,19 @@ def public_data():
     if not folder.is_dir():
         missing(f"the public data sets are not in {folder}; set CHURN_PUBLIC_DATA")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quick_by_default():
+    """In this process, the default effort spends what `quick` does. `standard_effort` undoes it."""
+    with patch.dict(BUDGETS, standard=BUDGETS["quick"]):
+        yield
+
+
+@pytest.fixture
+def standard_effort():
+    with patch.dict(BUDGETS, standard=_STANDARD):
+        yield
 
 
 @pytest.fixture

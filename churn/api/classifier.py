@@ -23,6 +23,7 @@ from churn.data.reading.labels import canonical
 from churn.data.reading.schema import LINE, Schema
 from churn.hashing import KEY, Keys, keys_of, mix
 from churn.model.calibration import probability
+from churn.model.efforts import BUDGETS
 from churn.model.ensemble import Ensemble
 from churn.model.examples import Examples
 from churn.model.fitting import fit
@@ -30,7 +31,7 @@ from churn.model.recipe import Recipe
 from churn.model.tuning import tune
 from churn.scoring.model import Model
 from churn.scoring.registered import respelt
-from churn.settings import Kind
+from churn.settings import Effort, Kind
 from churn.spelling import name_key
 
 Rows = pd.DataFrame | ArrayLike
@@ -51,6 +52,8 @@ class ChurnClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         "number", "category", "date" or "none" by column, where the kind found is wrong.
     keep : list of str, optional
         Columns to use although they would be left out.
+    effort : {"quick", "standard", "thorough"}, default "standard"
+        How hard the search for a model tries.
 
     Attributes
     ----------
@@ -63,13 +66,20 @@ class ChurnClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     def __init__(
-        self, *, kinds: Mapping[str, Kind] | None = None, keep: Sequence[str] | None = None
+        self,
+        *,
+        kinds: Mapping[str, Kind] | None = None,
+        keep: Sequence[str] | None = None,
+        effort: Effort = "standard",
     ) -> None:
         self.kinds = kinds
         self.keep = keep
+        self.effort = effort
 
     def fit(self, X: Rows, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """`groups` tells which rows are one person's. By default, an id column of X does."""
+        if self.effort not in list(BUDGETS):
+            raise ValueError(f"effort must be one of {list(BUDGETS)}, not {self.effort!r}.")
         frame = self._frame(X, reset=True)
         labels = _labels(y)
         check_consistent_length(frame, labels, groups)
@@ -86,7 +96,7 @@ class ChurnClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.excluded_ = schema.unused | _leaks(table, left, set(schema.features) - set(keep))
         types = {name: kind for name, kind in schema.types.items() if name not in self.excluded_}
         pipeline = learn_pipeline([table], types, history_months=0)
-        ensemble = _train(pipeline, table, positive, people)
+        ensemble = _train(pipeline, table, positive, people, self.effort)
         self.base_value_ = ensemble.base
         self.model_ = Model(
             month=_MONTH,
@@ -206,7 +216,9 @@ def _leaks(table: pa.Table, left: Mask, columns: Collection[str]) -> dict[str, s
     return leaks
 
 
-def _train(pipeline: Pipeline, table: pa.Table, positive: Mask, people: Keys) -> Ensemble:
+def _train(
+    pipeline: Pipeline, table: pa.Table, positive: Mask, people: Keys, effort: Effort
+) -> Ensemble:
     examples = Examples(
         inputs=pipeline.inputs(Panel(_MONTH, table), pipeline.features),
         categories=pipeline.named("category"),
@@ -218,7 +230,7 @@ def _train(pipeline: Pipeline, table: pa.Table, positive: Mask, people: Keys) ->
         accounts=people,
     )
     enough = min(positive.sum(), (~positive).sum()) >= FEWEST
-    recipe = tune(examples) if enough else Recipe(trials=(), chosen=())
+    recipe = tune(examples, effort=effort) if enough else Recipe(trials=(), chosen=())
     if not recipe.chosen:
         cause = "Nothing in X predicts y" if enough else f"A class of y has under {FEWEST} rows"
         warnings.warn(f"{cause}, so every row gets the base rate.", stacklevel=3)

@@ -11,14 +11,15 @@ from churn.model.boosting import BinnedSample
 from churn.model.calibration import losses
 from churn.model.constructed import Constructed
 from churn.model.discovery import propose
+from churn.model.efforts import BUDGETS
 from churn.model.examples import Examples
 from churn.model.recipe import Recipe, Trial
 from churn.model.sampling import sample_of
 from churn.model.screening import shortlists
 from churn.model.search import DEFAULT, TRIALS, search
 from churn.model.validation import Labels, TrialResult, folds_for, run_trial
+from churn.settings import Effort
 
-_ROWS = 40_000
 _MARGIN = 0.5
 """The standard errors by which constructed features must lower the held-out loss."""
 
@@ -27,10 +28,11 @@ def tune(
     examples: Examples,
     pmap: ParallelMap = on_threads,
     progress: Callable[[int, int], None] | None = None,
+    effort: Effort = "standard",
 ) -> Recipe:
     """`progress` is told how many trials are done, and of how many."""
     report = progress or (lambda *_: None)
-    sample = sample_of(examples, _ROWS)
+    sample = sample_of(examples, BUDGETS[effort].rows)
     folds = folds_for(sample.examples)
     if not folds or not examples.inputs:
         report(TRIALS, TRIALS)

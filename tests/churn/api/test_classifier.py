@@ -168,6 +168,7 @@ def test_it_works_inside_the_tools_of_scikit_learn():
     [
         ({"keep": ["plam"]}, {}, r"`keep` names \['plam'\]"),
         ({"kinds": {"plan": "text"}}, {}, "`kinds` holds"),
+        ({"effort": "fast"}, {}, "effort must be one of"),
         ({"kinds": {"plan": "number"}}, {}, "Column 'plan' of X: expected numbers.*`kinds`"),
         ({}, {"joined": "01/02/2026"}, "Column 'joined' of X.*reads in two"),
         ({}, {"Plan": "Basic"}, "names that differ"),

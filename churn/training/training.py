@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,7 @@ from churn.training.records import TrainingCard
 from churn.training.rows import MonthRows, TrainingSet, enough_to_learn, gather, month_panel
 
 Progress = Callable[[int, int], None]
+Search = Callable[[Examples], Recipe]
 
 CHARTED_ROWS = 50_000
 
@@ -55,10 +57,11 @@ def train(
     """`champion` is only measured on the same rows, for comparison."""
     rows = gather(timeline, settings, pmap)
     earlier = rows.aged(timeline.outcome.known_after)
+    search = partial(tune, pmap=pmap, progress=progress, effort=settings.training.effort)
     if enough_to_learn(earlier.examples.left) and enough_to_learn(rows.newest.left):
-        validation = _out_of_time(rows, earlier, pmap, progress)
+        validation = _out_of_time(rows, earlier, search, pmap)
     else:
-        validation = _by_folds(rows, timeline.snapshot, pmap, progress)
+        validation = _by_folds(rows, timeline.snapshot, search, pmap)
     model = Model(
         month=timeline.month,
         learnt_from=tuple(each.month for each in rows.months),
@@ -96,10 +99,10 @@ def train(
 
 
 def _out_of_time(
-    rows: TrainingSet, earlier: TrainingSet, pmap: ParallelMap, progress: Progress | None
+    rows: TrainingSet, earlier: TrainingSet, search: Search, pmap: ParallelMap
 ) -> _Validation:
     """Tunes and fits on the earlier months, tests on the newest, and then refits on all."""
-    recipe, months, newest = tune(earlier.examples, pmap, progress), rows.months[-1:], rows.newest
+    recipe, months, newest = search(earlier.examples), rows.months[-1:], rows.newest
     log_odds, untuned = (
         ensemble.log_odds(newest.inputs, len(newest))
         for ensemble in (fit_forecast(recipe, earlier, pmap), untuned_fit(earlier.examples))
@@ -108,11 +111,9 @@ def _out_of_time(
     return _Validation("out_of_time", recipe, final, months, newest, log_odds, untuned, rate)
 
 
-def _by_folds(
-    rows: TrainingSet, snapshot: bool, pmap: ParallelMap, progress: Progress | None
-) -> _Validation:
+def _by_folds(rows: TrainingSet, snapshot: bool, search: Search, pmap: ParallelMap) -> _Validation:
     examples = rows.examples
-    recipe = tune(examples, pmap, progress)
+    recipe = search(examples)
     ensembles, folds = cross_fit(recipe, examples, pmap), examples.folds
     log_odds, untuned = np.empty(len(examples)), np.full(len(examples), np.nan)
     for fold, ensemble in enumerate(ensembles):

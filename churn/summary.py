@@ -1,6 +1,6 @@
 """What `summary.json` holds: a month's decision and all that it rests on, in aggregate."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
@@ -118,6 +118,9 @@ class Summary(ModelChoice):
     """The build that holds every customer's risk."""
     files: dict[str, str] = {}
     """The digests of the month's other published files."""
+    currency: str | None = Field(None, exclude_if=lambda currency: not currency)
+    outdated: tuple[Literal["model", "list", "ledger"], ...] = Field((), exclude_if=lambda o: not o)
+    """What a later `rollback` or `sent` has outdated: its model, its list or an earlier month's."""
 
 
 class Skipped(Record):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from markupsafe import Markup
@@ -11,10 +11,18 @@ from matplotlib.axis import Axis as Ticked
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from churn.formats import figure
+from churn.formats import figure, month_name
+from churn.months import shift
 from churn.report.svg import ACCENT, GREY, MUTED, PALE, PALETTE, drawing, label, svg_of
 
 HEIGHT = 2.7
+
+
+class Chart(NamedTuple):
+    title: str
+    sentence: str
+    """What it shows."""
+    svg: Markup
 
 
 def share(value: float) -> str:
@@ -47,6 +55,18 @@ class Line:
     """By default the palette's next, or grey for a reference."""
     spread: tuple[ArrayLike, ArrayLike] | None = None
     """The low and high end of a whisker at each point."""
+
+
+def month_axis(ordinals: Sequence[int]) -> Axis:
+    """For points at those months, oldest first, each placed at its `churn.months.ordinal`."""
+
+    def write(place: float) -> str:
+        name = month_name(shift("0000-01", round(place)))
+        return f"{name[:3]} '{name[-2:]}"
+
+    first, last = ordinals[0], ordinals[-1]
+    ticks = range(first, last + 1, (last - first) // 6 + 1)
+    return Axis("", write, (first - 0.4, last + 0.4), ticks)
 
 
 def curves(lines: Sequence[Line], x: Axis, y: Axis) -> Markup:

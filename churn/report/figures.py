@@ -2,31 +2,24 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from markupsafe import Markup
 
 from churn.campaign.records import LedgerEntry
 from churn.evaluation.heldout import LabelledScores
 from churn.evaluation.metrics import rate_interval
 from churn.evaluation.records import Evaluation, Insights
 from churn.evaluation.roc import Roc
-from churn.formats import joined, month_name, number, percent, plural
+from churn.formats import joined, number, percent, plural
 from churn.model.recipe import Recipe
-from churn.months import ordinal, shift
-from churn.report.charts import Axis, Line, bars, curves, ranking, share
+from churn.money import money, titled
+from churn.months import ordinal
+from churn.report.charts import Axis, Chart, Line, bars, curves, month_axis, ranking, share
 from churn.report.promises import promised_and_earned, track_record
 from churn.report.svg import ACCENT, PALE, WARM
 
 WHOLE = (0, 1.02)
-
-
-class Chart(NamedTuple):
-    title: str
-    sentence: str
-    svg: Markup
 
 
 def lift(table: pd.DataFrame, best: int | None) -> Chart:
@@ -73,13 +66,13 @@ def profit(table: pd.DataFrame, best: int | None) -> Chart:
     caption = "The model has found nothing, so no depth is best."
     if best is not None:
         lines.append(Line("Best depth", [best], [earned[best]], "dots", WARM))
-        caption = (
-            f"Profit peaks at {number(earned[best])}, with {plural(best, 'decile')} contacted."
-        )
+        caption = f"Profit peaks at {money(earned[best])}, with {plural(best, 'decile')} contacted."
     return Chart(
         "Profit by depth",
         caption,
-        curves(lines, Axis("Deciles contacted", ticks=range(11)), Axis("Cumulative profit")),
+        curves(
+            lines, Axis("Deciles contacted", ticks=range(11)), Axis(titled("Cumulative profit"))
+        ),
     )
 
 
@@ -183,7 +176,7 @@ def promised_profit(ledger: Sequence[LedgerEntry]) -> Chart | None:
     return Chart(
         "Profit: promised and realised",
         f"{record} For {kept} of them, the promise is within the result's range.",
-        curves(lines, _months(months), Axis("Profit")),
+        curves(lines, month_axis(months), Axis(titled("Profit"))),
     )
 
 
@@ -202,15 +195,7 @@ def predicted_churn(ledger: Sequence[LedgerEntry]) -> Chart | None:
         "Churn: predicted and actual",
         f"Over {len(known)} months, the prediction was out by "
         f"{number(100 * np.abs(predicted - actual).mean(), 1)} percentage points on average.",
-        curves(lines, _months(months), Axis("Churn", share, (0, 1.15 * max(*predicted, *actual)))),
+        curves(
+            lines, month_axis(months), Axis("Churn", share, (0, 1.15 * max(*predicted, *actual)))
+        ),
     )
-
-
-def _months(ordinals: Sequence[int]) -> Axis:
-    def write(place: float) -> str:
-        name = month_name(shift("0000-01", round(place)))
-        return f"{name[:3]} '{name[-2:]}"
-
-    first, last = ordinals[0], ordinals[-1]
-    ticks = range(first, last + 1, (last - first) // 6 + 1)
-    return Axis("", write, (first - 0.4, last + 0.4), ticks)

@@ -1,11 +1,13 @@
 """Self-contained pages. A template extends `base.html`, and has `formats` as filters."""
 
+import re
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from churn.formats import CODE, figure, joined, month_name, number, percent, plural
+from churn.money import money, price, titled
 
 
 def render_page(template: str, **context: object) -> str:
@@ -17,6 +19,12 @@ def prose(sentence: str) -> Markup:
     return Markup(CODE.sub(r"<code>\1</code>", str(escape(sentence))))
 
 
+def sections(html: str) -> dict[str, Markup]:
+    """The id and the heading of each of a page's sections."""
+    found = re.findall(r'<section id="([\w-]+)"[^>]*>\s*<h2>(.*?)</h2>', html, re.S)
+    return {name: Markup(heading) for name, heading in found}
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -26,6 +34,6 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    formats = (figure, joined, month_name, number, percent, plural, prose)
-    environment.filters.update({each.__name__: each for each in formats})
+    formats = (figure, joined, money, month_name, number, percent, plural, price, prose, titled)
+    environment.filters.update({each.__name__: each for each in (*formats, sections)})
     return environment

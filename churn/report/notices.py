@@ -2,7 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-from churn.formats import joined, month_name, number
+from churn.formats import joined, month_name
+from churn.money import money
 from churn.report.promises import defaults_in_force
 from churn.summary import Summary
 
@@ -48,12 +49,12 @@ def _snapshot(summary: Summary) -> Notice | None:
     if evaluation.kind != "snapshot":
         return None
     past = (
-        f"a campaign to the best deciles would have earned {number(evaluation.profit)}"
+        f"a campaign to the best deciles would have earned {money(evaluation.profit)}"
         if evaluation.profit
         else "a campaign to whole deciles would not have paid"
     )
     test = f" Run before they left, {past}." if evaluation.found_signal else ""
-    result = f"comes to {number(plan.expected_profit)}" if plan.targets else "is empty"
+    result = f"comes to {money(plan.expected_profit)}" if plan.targets else "is empty"
     meaning = "It shows who resembles past leavers, not who will leave in a given period."
     text = (
         f"{meaning}{test} "

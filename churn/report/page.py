@@ -25,6 +25,7 @@ class Report:
     """SVG images by file name."""
 
 
+@words.in_its_currency
 def render(summary: Summary, heldout: LabelledScores, insights: Insights, recipe: Recipe) -> Report:
     plan = summary.campaign
     table = decile_table(heldout, plan.economics)

@@ -4,18 +4,19 @@ from collections.abc import Callable, Sequence
 
 from churn.campaign.records import Effect, LedgerEntry, Plan, Terms
 from churn.formats import figure, month_name, number, percent, plural
+from churn.money import money, price
 from churn.months import Month
 from churn.record import Interval
 from churn.settings import Campaign
 
 
-def span(interval: Interval, write: Callable[[float], str] = number) -> str:
+def span(interval: Interval, write: Callable[[float], str] = money) -> str:
     return f"{write(interval.low)} to {write(interval.high)}"
 
 
 def assumptions(plan: Plan) -> list[str]:
     terms, settings = plan.terms, plan.terms.settings
-    value = figure(plan.mean_value)
+    value = price(plan.mean_value)
     if terms.value_column:
         value += f" on average, from the column “{terms.value_column}”"
     elif terms.revenue_column:
@@ -27,8 +28,8 @@ def assumptions(plan: Plan) -> list[str]:
     basis = "partly measured" if terms.evidence_weight else "an assumption"
     return [
         f"Keeping a customer is worth {value}.",
-        f"A contact costs {figure(settings.contact_cost)}, and the offer "
-        f"{figure(settings.incentive)} for each contacted customer who stays.",
+        f"A contact costs {price(settings.contact_cost)}, and the offer "
+        f"{price(settings.incentive)} for each contacted customer who stays.",
         f"The offer keeps {percent(terms.save_rate.estimate)} of those who would have left "
         f"({basis}; plausibly {span(terms.save_rate, percent)}).",
         "On these terms no contact with a customer of average value pays, at any risk."
@@ -48,9 +49,9 @@ def ranking_gain(plan: Plan) -> str:
         return "Customers are ranked by risk and value together, but nobody is listed."
     return (
         f"The list weighs each customer's risk and value, and comes to "
-        f"{number(plan.expected_profit)}. The {number(plan.targets)} at highest risk would come to "
-        f"{number(plan.profit_by_risk)}, so ranking by profit adds "
-        f"{number(round(plan.expected_profit) - round(plan.profit_by_risk))}."
+        f"{money(plan.expected_profit)}. The {number(plan.targets)} at highest risk would come to "
+        f"{money(plan.profit_by_risk)}, so ranking by profit adds "
+        f"{money(round(plan.expected_profit) - round(plan.profit_by_risk))}."
     )
 
 
@@ -105,20 +106,20 @@ def track_record(ledger: Sequence[LedgerEntry]) -> str | None:
     if len(known) < 2:
         return None
     return (
-        f"Together, {len(known)} campaigns promised {number(sum(each for each, _ in known))} "
-        f"and earned about {number(sum(each.estimate for _, each in known))}."
+        f"Together, {len(known)} campaigns promised {money(sum(each for each, _ in known))} "
+        f"and earned about {money(sum(each.estimate for _, each in known))}."
     )
 
 
 def _result(entry: LedgerEntry) -> str:
     month = month_name(entry.month)
     promised = entry.promised_profit
-    promise = "made no promise" if promised is None else f"promised {number(promised)}"
+    promise = "made no promise" if promised is None else f"promised {money(promised)}"
     if effect := entry.effect:
         caveat = "" if effect.conclusive else f" Alone, its {_too_few(effect)}"
         return (
             f"The campaign of {month} {promise} and earned about "
-            f"{number(effect.profit.estimate)} (95% range {span(effect.profit)}).{caveat}"
+            f"{money(effect.profit.estimate)} (95% range {span(effect.profit)}).{caveat}"
         )
     if promised is None:
         return f"{month} was a snapshot, whose figures were an illustration and no promise."
@@ -172,5 +173,5 @@ def _measured(effect: Effect) -> str:
     return (
         f"That is a save rate of {percent(effect.save_rate.estimate)}{reached} (95% range "
         f"{span(effect.save_rate, percent)}), and an added profit of about "
-        f"{number(effect.profit.estimate)} ({span(effect.profit)})."
+        f"{money(effect.profit.estimate)} ({span(effect.profit)})."
     )

@@ -2,9 +2,13 @@
 
 import html
 import re
+from collections.abc import Callable
+from functools import wraps
+from typing import Concatenate, ParamSpec, TypeVar
 
 from churn.campaign.records import Plan
 from churn.formats import CODE, joined, month_name, number, percent, plural
+from churn.money import in_currency, money
 from churn.report.notices import alarms, cautions, warnings
 from churn.report.promises import assumptions, last_promise, save_rate_evidence, span
 from churn.summary import Summary
@@ -12,6 +16,24 @@ from churn.summary import Summary
 DESCRIPTION_LIMIT = 7_900
 
 
+Written = TypeVar("Written")
+Others = ParamSpec("Others")
+
+
+def in_its_currency(
+    write: Callable[Concatenate[Summary, Others], Written],
+) -> Callable[Concatenate[Summary, Others], Written]:
+    """For a function that writes about a summary."""
+
+    @wraps(write)
+    def wrapped(summary: Summary, /, *others: Others.args, **named: Others.kwargs) -> Written:
+        with in_currency(summary.currency):
+            return write(summary, *others, **named)
+
+    return wrapped
+
+
+@in_its_currency
 def headline(summary: Summary) -> str:
     plan = summary.campaign
     if not plan.targets:
@@ -20,7 +42,7 @@ def headline(summary: Summary) -> str:
     result = "profit" if plan.expected_profit >= 0 else "loss"
     kind = "illustrative" if summary.evaluation.kind == "snapshot" else "expected"
     action = f"The list of {who} was sent" if summary.sent else f"Contact {who}"
-    return f"{action}, for an {kind} {result} of {number(abs(plan.expected_profit))}"
+    return f"{action}, for an {kind} {result} of {money(abs(plan.expected_profit))}"
 
 
 def outlook(summary: Summary) -> str:
@@ -29,7 +51,7 @@ def outlook(summary: Summary) -> str:
     if not plan.targets:
         return f"Of {active}, none is listed."
     saves = number(plan.expected_saves, 0 if plan.expected_saves >= 10 else 1)
-    kept = number(round(plan.expected_profit) + round(plan.expected_cost))
+    kept = money(round(plan.expected_profit) + round(plan.expected_cost))
     sentences = [
         f"They are chosen from {active}. The offer should keep about {saves} who would have left, "
         f"and who are worth {kept}."
@@ -44,7 +66,7 @@ def outlook(summary: Summary) -> str:
 def _limit(plan: Plan) -> list[str]:
     settings = plan.terms.settings
     reasons = {
-        "budget": f"The budget of {number(settings.budget or 0)} cuts the list short.",
+        "budget": f"The budget of {money(settings.budget or 0)} cuts the list short.",
         "max_contacts": f"The cap of {number(settings.max_contacts or 0)} cuts the list short.",
     }
     return [reasons[plan.limited_by]] if plan.limited_by in reasons else []
@@ -89,12 +111,13 @@ def _opening(summary: Summary) -> list[str]:
     plan = summary.campaign
     costs = (
         f"The profit's range is {span(plan.profit_range)}, after an expected cost of "
-        f"{number(plan.expected_cost)} (at most {number(plan.highest_cost)})."
+        f"{money(plan.expected_cost)} (at most {money(plan.highest_cost)})."
     )
     definition = filter(None, [summary.data.definition])
     return [outlook(summary), *definition, *([costs] if plan.targets else []), *plan.advice]
 
 
+@in_its_currency
 def decision(summary: Summary) -> list[str]:
     """The few lines that end the terminal's output, as plain text."""
     warned = warnings(summary)
@@ -113,6 +136,7 @@ def decision(summary: Summary) -> list[str]:
     ]
 
 
+@in_its_currency
 def description(summary: Summary) -> str:
     """Markdown for the run in MLflow, most important first, cut to fit a tag."""
     plan, verdict = summary.campaign, summary.challenger and summary.challenger.verdict

@@ -51,6 +51,7 @@ def report_month(
         sent=planned.sent,
         ledger=planned.ledger,
         mlflow=run,
+        currency=workspace.settings.report.currency,
         seconds={},
         cluster_workers=getattr(catalog.pmap, "workers", 0),
         warnings=(*scoring.warnings, *(each.sentence for each in insights.drift if each.flagged)),

@@ -21,7 +21,7 @@ class DataSet(NamedTuple):
     churned: str
     credit: str
     ids: tuple[str, ...] = ()
-    """The peers are told to ignore these columns. The product must find that out."""
+    """The peers ignore these columns. The product is told that the first is the id."""
     dropped: tuple[str, ...] = ()
     """No learner gets these columns: the publisher's own splits, and what follows the outcome."""
 
@@ -62,7 +62,7 @@ SEVEN = {
         "Exited",
         "1",
         "A bank case study",
-        ("RowNumber", "CustomerId", "Surname"),
+        ("CustomerId", "RowNumber", "Surname"),
     ),
     "cell2cell_train": DataSet(
         _public("cell2cell_train"), "Churn", "Yes", "Duke University", ("CustomerID",)

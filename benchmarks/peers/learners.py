@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,7 +23,8 @@ class Job(NamedTuple):
     label: str
     churned: str
     not_features: list[str]
-    effort: float
+    """The first of them is the id."""
+    share: float
     """The share of their usual trials or seconds that the tuners get."""
 
     def read(self) -> tuple[pd.DataFrame, pd.Series, pd.DataFrame]:
@@ -50,11 +52,14 @@ def _timed(job: Job, fit: Callable[[pd.DataFrame, pd.Series], Any]) -> Result:
     return pd.DataFrame(model.predict_proba(unknown))[1], seconds
 
 
-def product(job: Job) -> Result:
+def product(job: Job, effort: str) -> Result:
     import churn.model.kernel.forest  # noqa: F401 (the product would import it later, on the clock)
     from benchmarks.snapshots import score_snapshot
+    from churn.settings import Settings
 
-    scored = score_snapshot(Path(job.file))
+    columns = {"label": job.label, "churned": job.churned, "id": [*job.not_features, ""][0]}
+    settings = Settings.model_validate({"columns": columns, "training": {"effort": effort}})
+    scored = score_snapshot(Path(job.file), settings)
     unknown = pd.read_csv(job.file, usecols=[job.label])[job.label].isna()
     return scored.scores["churn_probability"][unknown], scored.train_cpu_seconds
 
@@ -76,16 +81,26 @@ def logit(job: Job) -> Result:
     return _timed(job, make_pipeline(columns, LogisticRegression(max_iter=1000)).fit)
 
 
-def lightgbm(job: Job) -> Result:
-    from lightgbm import LGBMClassifier
+def catboost(job: Job) -> Result:
+    from catboost import CatBoostClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import FunctionTransformer
 
-    return _timed(job, LGBMClassifier(n_jobs=1, verbose=-1).fit)
+    def coded(features: pd.DataFrame) -> pd.DataFrame:
+        """CatBoost refuses a blank category."""
+        return features.assign(**{name: features[name].cat.codes for name in categories})
+
+    categories = list(job.read()[0].select_dtypes("category"))
+    model = CatBoostClassifier(
+        cat_features=categories, thread_count=1, verbose=0, allow_writing_files=False
+    )
+    return _timed(job, make_pipeline(FunctionTransformer(coded), model).fit)
 
 
 def textbook(job: Job) -> Result:
     from benchmarks.peers.textbook import tune_and_fit
 
-    return _timed(job, lambda *rows: tune_and_fit(*rows, trials=round(30 * job.effort)))
+    return _timed(job, lambda *rows: tune_and_fit(*rows, trials=round(30 * job.share)))
 
 
 def flaml(job: Job) -> Result:
@@ -93,13 +108,13 @@ def flaml(job: Job) -> Result:
 
     def fit(features: pd.DataFrame, left: pd.Series) -> Any:
         model = AutoML(task="classification", metric="log_loss", estimator_list=["lgbm"])
-        model.fit(features, left, time_budget=30 * job.effort, n_jobs=1, seed=0, verbose=0)
+        model.fit(features, left, time_budget=30 * job.share, n_jobs=1, seed=0, verbose=0)
         return model
 
     return _timed(job, fit)
 
 
-def autogluon(job: Job) -> Result:
+def _autogluon(job: Job, seconds: int, **options: object) -> Result:
     from autogluon.tabular import TabularPredictor
 
     with tempfile.TemporaryDirectory() as folder:
@@ -108,17 +123,21 @@ def autogluon(job: Job) -> Result:
             job,
             lambda features, left: model.fit(
                 features.assign(**{job.label: left}),
-                time_limit=60 * job.effort,
-                excluded_model_types=["NN_TORCH", "FASTAI"],
+                time_limit=seconds * job.share,
                 num_cpus=1,
+                **options,
             ),
         )
 
 
+_LEARNERS: dict[str, Callable[[Job], Result]] = {
+    **{effort: partial(product, effort=effort) for effort in ("quick", "standard", "thorough")},
+    **{each.__name__: each for each in (logit, catboost, textbook, flaml)},
+    "autogluon": partial(_autogluon, seconds=60, excluded_model_types=["NN_TORCH", "FASTAI"]),
+    "best_quality": partial(_autogluon, seconds=300, presets="best_quality"),
+}
+
 if __name__ == "__main__":
     name, job_file, result_file = sys.argv[1:]
-    learners = {
-        each.__name__: each for each in (product, logit, lightgbm, textbook, flaml, autogluon)
-    }
-    risks, seconds = learners[name](Job(**json.loads(Path(job_file).read_text())))
+    risks, seconds = _LEARNERS[name](Job(**json.loads(Path(job_file).read_text())))
     Path(result_file).write_text(json.dumps({"risks": risks.tolist(), "seconds": seconds}))

@@ -9,6 +9,7 @@ from churn.evaluation.records import Evaluation, Verdict
 from churn.months import Month
 from churn.record import Record
 from churn.settings import Outcome
+from churn.survival.records import Forecast
 
 
 class ModelCard(Record):
@@ -106,6 +107,8 @@ class Summary(ModelChoice):
     """Whether the list was frozen by `churn sent` before this was built."""
     ledger: tuple[LedgerEntry, ...]
     """The earlier published months, oldest first."""
+    forecast: Forecast | None = Field(None, exclude_if=lambda forecast: forecast is None)
+    """A snapshot has none."""
     mlflow: MlflowRun
     seconds: dict[str, float]
     cluster_workers: int

@@ -19,6 +19,8 @@ from churn.hashing import fold_of
 from churn.model.ensemble import Ensemble
 from churn.months import Month
 from churn.record import Record
+from churn.survival.curves import Survival
+from churn.survival.level import Level
 
 
 class Model(Record):
@@ -37,6 +39,9 @@ class Model(Record):
     unlinked: tuple[Month, ...]
     """The months whose ids do not carry over from the extract before."""
     ensembles: tuple[Ensemble, ...]
+    level: Level | None = None
+    """The level of churn from `month` on. The ensembles hold that of `month` itself."""
+    survival: Survival | None = None
 
     @cached_property
     def inputs(self) -> list[str]:
@@ -64,7 +69,8 @@ class Model(Record):
         self, panel: Panel, unlabelled: Mask | bool = False, threads: int | None = None
     ) -> Floats:
         inputs = self.pipeline.inputs(panel, self.inputs)
-        return self._by_fold(partial(Ensemble.log_odds, threads=threads), inputs, panel, unlabelled)
+        score = partial(Ensemble.log_odds, threads=threads)
+        return self._by_fold(score, inputs, panel, unlabelled) + self._shift(panel.month)
 
     def explain(
         self, panel: Panel, unlabelled: Mask | bool = False, threads: int | None = None
@@ -76,7 +82,20 @@ class Model(Record):
         score = partial(Ensemble.log_odds, threads=threads)
         shap = partial(Ensemble.contributions, groups=groups, count=count, threads=threads)
         by_fold = partial(self._by_fold, inputs=inputs, panel=panel, unlabelled=unlabelled)
-        return by_fold(score), by_fold(shap)
+        return by_fold(score) + self._shift(panel.month), by_fold(shap)
+
+    def curve_columns(
+        self, panel: Panel, log_odds: Floats, threads: int | None = None
+    ) -> dict[str, NDArray[Any]]:
+        """What these customers' survival curves are drawn from, given their `log_odds`."""
+        if not self.survival:
+            return {}
+        inputs = self.pipeline.inputs(panel, self.survival.inputs)
+        return self.survival.columns(inputs, log_odds - self._shift(panel.month), threads)
+
+    def _shift(self, month: Month) -> float:
+        """How much higher churn should be in a later month than in the model's own."""
+        return float(self.level.of(month)[0] - self.level.means[0]) if self.level else 0.0
 
     def _account(self, columns: Container[str]) -> str | None:
         """The account column, if the model has folds and that column is among `columns`."""

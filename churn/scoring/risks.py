@@ -47,8 +47,9 @@ def _store(
     log_odds, contributions = model.explain(panel, unlabelled(panel, pooled), threads)
     gone = has_left(timeline, timeline.month, bucket)
     risks = {KEY: panel.keys, "churn_probability": probability(log_odds), "gone": gone}
+    risks |= top_reasons(contributions, model.columns)
     save_table(
-        risks_file(folder, bucket), pa.table(risks | top_reasons(contributions, model.columns))
+        risks_file(folder, bucket), pa.table(risks | model.curve_columns(panel, log_odds, threads))
     )
     return int((~gone).sum())
 

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+from churn.data.outcomes.known import LONGEST_HISTORY
 from churn.data.outcomes.timeline import Timeline
 from churn.economics import Economics
 from churn.errors import NothingToLearn, Refusal, UsageError
+from churn.months import Month, shift
 from churn.record import digest_of
 from churn.services import promotion
 from churn.services.acceptance import record_acceptance, unaccepted
@@ -17,8 +19,10 @@ from churn.store.intake import Rejection, update_intake
 from churn.store.layout import new_build
 from churn.store.log import withdrawn
 from churn.store.models import StoredModel
+from churn.store.published import summaries
 from churn.store.workspace import Workspace
 from churn.summary import Challenger, ModelCard, ModelChoice, Skipped
+from churn.survival.records import ChurnRate
 from churn.training.plausibility import too_accurate
 from churn.training.reuse import unfit_for
 from churn.training.training import Progress, train
@@ -32,8 +36,8 @@ def train_challenger(
     champion, comparable = _fallback(workspace, timeline)
     rival = StoredModel(workspace, champion.build).model if champion and comparable else None
     try:
-        window = timeline.within(settings.training)
-        model, training, holdout = train(window, settings, rival, catalog.pmap, progress)
+        kept = _kept_rates(workspace, timeline)
+        model, training, holdout = train(timeline, settings, rival, catalog.pmap, progress, kept)
     except NothingToLearn as nothing:
         rejection = Rejection(cause=digest_of(fingerprint(timeline, settings)), reason=str(nothing))
         update_intake(workspace, month, skipped=rejection)
@@ -43,6 +47,17 @@ def train_challenger(
     verdict = holdout.verdict(training.base_rate, Economics.assumed(settings.campaign))
     promoted = verdict.promoted and not rolled_back
     return Challenger(build=build, verdict=verdict, promoted=promoted, withdrawn=rolled_back)
+
+
+def _kept_rates(workspace: Workspace, timeline: Timeline) -> dict[Month, ChurnRate]:
+    """The churn rates that the newest earlier model knew, for months whose extracts are gone."""
+    earlier = [each for month, each in summaries(workspace).items() if month < timeline.month]
+    alike = [
+        each.forecast for each in earlier if each.forecast and each.outcome == timeline.outcome
+    ]
+    rates = alike[-1].rates if alike else {}
+    first = shift(timeline.month, -LONGEST_HISTORY)
+    return {m: rate for m, rate in rates.items() if first <= m and m not in timeline.extracts}
 
 
 def check_plausible(

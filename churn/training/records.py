@@ -5,6 +5,7 @@ from churn.model.recipe import Recipe
 from churn.months import Month
 from churn.record import Record
 from churn.settings import Outcome
+from churn.survival.records import ChurnRate
 
 
 class TrainingCard(Record):
@@ -18,3 +19,5 @@ class TrainingCard(Record):
     recipe: Recipe
     columns: tuple[str, ...]
     excluded: dict[str, str]
+    rates: dict[Month, ChurnRate] = {}
+    """Every earlier month's churn, which later models keep when the extracts are gone."""

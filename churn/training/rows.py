@@ -7,27 +7,30 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from churn.arrays import Values
+from churn.arrays import Inputs, Values
 from churn.buckets import Bucket, ParallelMap, sample
+from churn.data.features.clocks import Clock, find_clocks, steadiest
 from churn.data.features.leaks import all_leaks
 from churn.data.features.panel import Panel, in_groups, load_panel
 from churn.data.features.pipeline import Pipeline, learn_pipeline
 from churn.data.outcomes.contacts import ip_weights
-from churn.data.outcomes.known import FEWEST, training_months
+from churn.data.outcomes.known import FEWEST, older_months, training_months
 from churn.data.outcomes.sources import LEAVER, UNKNOWN, labels, outcomes, source_of
 from churn.data.outcomes.timeline import Timeline
 from churn.data.reading.accounts import person_keys
-from churn.data.reading.schema import LEFT
+from churn.data.reading.schema import LEFT, Type
 from churn.errors import NothingToLearn
 from churn.hashing import KEY, Keys
 from churn.model.examples import Examples
-from churn.months import Month, ordinal
+from churn.months import Month, ordinal, shift
 from churn.settings import Settings
 from churn.spelling import name_key
 
 HALF_LIFE_MONTHS = 6
 MOST_CELLS = 100_000_000
 """Rows × inputs, which bounds memory on wide files."""
+_OLDER_ROWS = 30_000
+"""The most rows from each month before the window."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,14 @@ class MonthRows:
 
 
 @dataclass(frozen=True)
+class MonthExamples:
+    rows: MonthRows
+    inputs: Inputs
+    keys: Keys
+    people: Keys
+
+
+@dataclass(frozen=True)
 class TrainingSet:
     months: list[MonthRows]
     examples: Examples
@@ -54,6 +65,17 @@ class TrainingSet:
     """For each example, the months between it and the newest. The oldest come first."""
     pipeline: Pipeline
     excluded: dict[str, str]
+    older: list[MonthExamples]
+    """Samples of the months before the window. They show seasons, and how long customers stay."""
+
+    @property
+    def all_months(self) -> list[MonthExamples]:
+        """Oldest first."""
+        months, first = list(self.older), 0
+        for rows in self.months:
+            own = self.examples.take(slice(first, first := first + len(rows.rows)))
+            months.append(MonthExamples(rows, own.inputs, own.keys, own.people))
+        return months
 
     @property
     def newest(self) -> Examples:
@@ -70,7 +92,8 @@ def enough_to_learn(left: NDArray[np.bool_]) -> bool:
     return bool(min(left.sum(), (~left).sum()) >= FEWEST)
 
 
-def gather(timeline: Timeline, settings: Settings, pmap: ParallelMap) -> TrainingSet:
+def gather(whole: Timeline, settings: Settings, pmap: ParallelMap) -> TrainingSet:
+    timeline = whole.within(settings.training)
     history = settings.training.history_months if timeline.linked else 0
     months = [
         _month_rows(timeline, month, bucket, history)
@@ -113,7 +136,22 @@ def gather(timeline: Timeline, settings: Settings, pmap: ParallelMap) -> Trainin
         ip_weight=np.concatenate([each.ip_weight for each in months]),
         accounts=_accounts(timeline, months),
     )
-    return TrainingSet(months, examples, ages, pipeline, excluded)
+    older = older_months(whole, settings.training)
+    each = min(_budget(timeline, settings, history) // max(2 * len(older), 1), _OLDER_ROWS)
+    samples = pmap(partial(_older, whole, pipeline, list(inputs), each), older)
+    older_samples = [each for each in samples if len(each.keys)]
+    return TrainingSet(months, examples, ages, pipeline, excluded, older_samples)
+
+
+def _older(
+    timeline: Timeline, pipeline: Pipeline, names: list[str], wanted: int, month: Month
+) -> MonthExamples:
+    bucket = sample(wanted, timeline.extracts[month].profile.rows)
+    rows = _month_rows(timeline, month, bucket, pipeline.history_months)
+    account = timeline.schema.account
+    panel = month_panel(timeline, rows, list(pipeline.types), pipeline.history_months)
+    people = person_keys(month_panel(timeline, rows, [account] if account else []).now, account)
+    return MonthExamples(rows, pipeline.inputs(panel, names), panel.keys, people)
 
 
 def _accounts(timeline: Timeline, months: list[MonthRows]) -> Keys | None:
@@ -123,11 +161,15 @@ def _accounts(timeline: Timeline, months: list[MonthRows]) -> Keys | None:
     return np.concatenate([person_keys(table, account) for table in tables])
 
 
+def _budget(timeline: Timeline, settings: Settings, history: int) -> int:
+    inputs = max(len(timeline.schema.features), 1) * (4 if history else 1)
+    return min(settings.training.max_rows, MOST_CELLS // inputs)
+
+
 def _samples(timeline: Timeline, settings: Settings, history: int) -> dict[Month, Bucket]:
     """Each month's share of the rows. The newest, which tests the model, gets the most."""
     months = training_months(timeline, settings.training)
-    inputs = max(len(timeline.schema.features), 1) * (4 if history else 1)
-    budget = min(settings.training.max_rows, MOST_CELLS // inputs)
+    budget = _budget(timeline, settings, history)
     buckets = {}
     for position, month in enumerate(reversed(months)):
         profile = timeline.extracts[month].profile
@@ -188,8 +230,20 @@ def _choose_columns(
     for some in in_groups([column for column, kind in types.items() if kind == "category"]):
         categories |= learn_pipeline(tables(some), {c: types[c] for c in some}, history).categories
     excluded = schema.unused | dict.fromkeys(empty, "It is empty this month.") | leaks
-    pipeline = Pipeline(types=types, categories=categories, history_months=history)
+    clocks = _clocks(timeline, types)
+    pipeline = Pipeline(types=types, categories=categories, history_months=history, clocks=clocks)
     return pipeline, excluded, read([])[KEY].to_numpy()
+
+
+def _clocks(timeline: Timeline, types: dict[str, Type]) -> dict[str, Clock]:
+    """A shop has no contracts, and so needs none."""
+    month, found = timeline.month, {}
+    if timeline.outcome.source != "inactivity" and shift(month, -1) in timeline.same_ids(month):
+        bucket = sample(5_000, timeline.extract.profile.rows)
+        for some in in_groups([column for column, kind in types.items() if kind != "category"]):
+            panel = load_panel(timeline, month, bucket, some, some, 1)
+            found |= find_clocks(panel, {column: types[column] for column in some})
+    return steadiest(found)
 
 
 def _inputs(

@@ -1,6 +1,6 @@
 """Tuning, fitting and holding out: a month's model, and its held-out predictions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -20,15 +20,21 @@ from churn.model.examples import Examples
 from churn.model.fitting import cross_fit, untuned_fit
 from churn.model.recipe import Recipe
 from churn.model.tuning import tune
+from churn.months import Month
 from churn.scoring.model import Model
 from churn.settings import Settings
+from churn.survival.level import Level
+from churn.survival.records import ChurnRate
+from churn.training.curves import fit_curves
 from churn.training.holdout import Holdout
-from churn.training.recalibration import cross_calibrate, fit_forecast, tuned_on_a_sample
+from churn.training.levels import level_ahead
+from churn.training.recalibration import cross_calibrate, fit_calibrated, tuned_on_a_sample
 from churn.training.records import TrainingCard
 from churn.training.rows import MonthRows, TrainingSet, enough_to_learn, gather, month_panel
 
 Progress = Callable[[int, int], None]
 Search = Callable[[Examples], Recipe]
+Fit = Callable[[Recipe, TrainingSet, Month], tuple[Ensemble, Level]]
 
 CHARTED_ROWS = 50_000
 
@@ -45,23 +51,29 @@ class _Validation:
     log_odds: Floats
     untuned: Floats
     base_rate: float
+    level: Level | None
 
 
 def train(
-    timeline: Timeline,
+    whole: Timeline,
     settings: Settings,
     champion: Model | None = None,
     pmap: ParallelMap = on_threads,
     progress: Progress | None = None,
+    kept: Mapping[Month, ChurnRate] = {},
 ) -> tuple[Model, TrainingCard, Holdout]:
-    """`champion` is only measured on the same rows, for comparison."""
-    rows = gather(timeline, settings, pmap)
+    """`champion` is only measured on the same rows, for comparison.
+
+    `kept` holds the churn rates of earlier months, for any whose extracts are gone.
+    """
+    timeline, rows = whole.within(settings.training), gather(whole, settings, pmap)
+    fit = partial(_fit_for_month, kept=kept, horizon=timeline.outcome.horizon, pmap=pmap)
     earlier = rows.aged(timeline.outcome.known_after)
     search = partial(tune, pmap=pmap, progress=progress, effort=settings.training.effort)
     if enough_to_learn(earlier.examples.left) and enough_to_learn(rows.newest.left):
-        validation = _out_of_time(rows, earlier, search, pmap)
+        validation = _out_of_time(rows, earlier, timeline.month, search, fit)
     else:
-        validation = _by_folds(rows, timeline.snapshot, search, pmap)
+        validation = _by_folds(rows, timeline, search, fit, pmap)
     model = Model(
         month=timeline.month,
         learnt_from=tuple(each.month for each in rows.months),
@@ -72,7 +84,12 @@ def train(
         conversions=dict(timeline.conversions),
         unlinked=tuple(month for month in timeline.extracts if month not in timeline.linked),
         ensembles=validation.ensembles,
+        level=validation.level,
     )
+    rates: dict[Month, ChurnRate] = {}
+    if model.level:
+        survival, rates = fit_curves(model, whole, rows.all_months, model.level.means[0], kept)
+        model = model.model_copy(update={"survival": survival})
     held, months = validation.held, validation.months
     unseen = champion and len(months) == 1 and months[0].month not in champion.learnt_from
     holdout = Holdout(
@@ -94,24 +111,43 @@ def train(
         recipe=validation.recipe,
         columns=tuple(rows.pipeline.types),
         excluded=rows.excluded,
+        rates=rates,
     )
     return model, training, holdout
 
 
+def _fit_for_month(
+    recipe: Recipe,
+    rows: TrainingSet,
+    month: Month,
+    kept: Mapping[Month, ChurnRate],
+    horizon: int,
+    pmap: ParallelMap,
+) -> tuple[Ensemble, Level]:
+    """The recipe on all the rows, calibrated for customers and a month that it has not seen."""
+    ensemble, optimism = fit_calibrated(recipe, rows.examples, pmap)
+    level = level_ahead(ensemble, rows, kept, month, horizon, optimism)
+    return ensemble.rescaled(1, level.means[0]), level
+
+
 def _out_of_time(
-    rows: TrainingSet, earlier: TrainingSet, search: Search, pmap: ParallelMap
+    rows: TrainingSet, earlier: TrainingSet, month: Month, search: Search, fit: Fit
 ) -> _Validation:
     """Tunes and fits on the earlier months, tests on the newest, and then refits on all."""
     recipe, months, newest = search(earlier.examples), rows.months[-1:], rows.newest
     log_odds, untuned = (
         ensemble.log_odds(newest.inputs, len(newest))
-        for ensemble in (fit_forecast(recipe, earlier, pmap), untuned_fit(earlier.examples))
+        for ensemble in (fit(recipe, earlier, months[0].month)[0], untuned_fit(earlier.examples))
     )
-    final, rate = (fit_forecast(recipe, rows, pmap),), _rate(earlier.examples)
-    return _Validation("out_of_time", recipe, final, months, newest, log_odds, untuned, rate)
+    (final, level), rate = fit(recipe, rows, month), _rate(earlier.examples)
+    return _Validation(
+        "out_of_time", recipe, (final,), months, newest, log_odds, untuned, rate, level
+    )
 
 
-def _by_folds(rows: TrainingSet, snapshot: bool, search: Search, pmap: ParallelMap) -> _Validation:
+def _by_folds(
+    rows: TrainingSet, timeline: Timeline, search: Search, fit: Fit, pmap: ParallelMap
+) -> _Validation:
     examples = rows.examples
     recipe = search(examples)
     ensembles, folds = cross_fit(recipe, examples, pmap), examples.folds
@@ -123,11 +159,13 @@ def _by_folds(rows: TrainingSet, snapshot: bool, search: Search, pmap: ParallelM
             untuned[folds == 0] = untuned_fit(examples, without=0).log_odds(held.inputs, len(held))
     if tuned_on_a_sample(recipe, examples):
         ensembles, log_odds = cross_calibrate(ensembles, log_odds, examples)
-    if not snapshot:
-        ensembles = (fit_forecast(recipe, rows, pmap),)
-    kind: EvaluationKind = "snapshot" if snapshot else "cross_validated"
-    rate = _rate(examples)
-    return _Validation(kind, recipe, ensembles, rows.months, examples, log_odds, untuned, rate)
+    level = None
+    if not timeline.snapshot:
+        final, level = fit(recipe, rows, timeline.month)
+        ensembles = (final,)
+    kind: EvaluationKind = "snapshot" if timeline.snapshot else "cross_validated"
+    rate, months = _rate(examples), rows.months
+    return _Validation(kind, recipe, ensembles, months, examples, log_odds, untuned, rate, level)
 
 
 def _rate(examples: Examples) -> float:

@@ -12,13 +12,14 @@ import pyarrow.compute as pc
 
 from churn.arrays import Floats, Values
 from churn.data.contract.columns import numbers_of
+from churn.data.features.clocks import Clock
 from churn.data.features.panel import Panel
 from churn.data.reading.schema import Type
 from churn.months import Month, last_day
 from churn.record import Record
 from churn.spelling import category_key, name_key
 
-Form = Literal["level", "change", "growth", "habit"]
+Form = Literal["level", "change", "growth", "habit", "year", "two years"]
 
 FEWEST_IN_CATEGORY = 10
 """A rarer category counts as blank: it teaches nothing, and could point to a person."""
@@ -28,6 +29,7 @@ _HISTORY: dict[Type, tuple[Form, ...]] = {
     "category": ("change",),
     "date": ("change",),
 }
+_CYCLES: dict[Form, int] = {"year": 12, "two years": 24}
 
 
 class Pipeline(Record):
@@ -38,12 +40,15 @@ class Pipeline(Record):
     | change | less its last known value                 | 1 if it changed | days that it moved    |
     | growth | relative to its last known value          |                |                        |
     | habit  | relative to its mean in the recent months |                |                        |
+
+    A column that counts time also gives the customer's month of the year, and of two years.
     """
 
     types: dict[str, Type]
     categories: dict[str, dict[str, str]]
     """For each column, the spelling of each `category_key`, in the order of their codes."""
     history_months: int
+    clocks: dict[str, Clock] = {}
 
     @cached_property
     def features(self) -> dict[str, tuple[str, Form]]:
@@ -51,10 +56,16 @@ class Pipeline(Record):
         named: dict[str, tuple[str, Form]] = {}
         for column, kind in self.types.items():
             named[name_key(column)] = (column, "level")
-            for form in _HISTORY[kind] if self.history_months else ():
+            history = _HISTORY[kind] if self.history_months else ()
+            for form in (*history, *(_CYCLES if column in self.clocks else ())):
                 # No name_key holds a space, so these names are never a column's.
                 named[f"{name_key(column)} {form}"] = (column, form)
         return named
+
+    @property
+    def cycles(self) -> list[str]:
+        """The inputs that hold a customer's month of two years."""
+        return [name for name, (_, form) in self.features.items() if form == "two years"]
 
     def named(self, kind: Type) -> frozenset[str]:
         """The inputs that are the levels of columns of one kind."""
@@ -64,7 +75,7 @@ class Pipeline(Record):
         """The columns that those inputs need of the month itself, and of earlier months."""
         needed = {self.features[name] for name in names}
         now = {column for column, _ in needed}
-        before = {column for column, form in needed if form != "level"}
+        before = {column for column, form in needed if form not in ("level", *_CYCLES)}
         return [c for c in self.types if c in now], [c for c in self.types if c in before]
 
     def inputs(self, panel: Panel, names: Collection[str]) -> dict[str, Values]:
@@ -76,7 +87,9 @@ class Pipeline(Record):
         for column, wanted in forms.items():
             now = self._numbers(panel.now, column)
             values = {"level": self._level(now, column, panel.month)}
-            if wanted.keys() - {"level"}:
+            for form in wanted.keys() & _CYCLES.keys():
+                values[form] = self.clocks[column].in_cycle(now, panel.month, _CYCLES[form])
+            if wanted.keys() - values.keys():
                 values |= self._history_features(now, panel, column)
             with np.errstate(over="ignore"):
                 inputs |= {name: values[form].astype(np.float32) for form, name in wanted.items()}

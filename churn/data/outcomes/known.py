@@ -8,6 +8,8 @@ from churn.settings import Training
 
 FEWEST = 20
 """The fewest leavers, and stayers, that a model is fitted or judged on."""
+LONGEST_HISTORY = 37
+"""The months back that seasons and survival curves are learnt from."""
 
 
 def training_months(timeline: Timeline, training: Training) -> list[Month]:
@@ -25,6 +27,15 @@ def training_months(timeline: Timeline, training: Training) -> list[Month]:
     raise NothingToLearn(
         f"No outcomes were known by the end of {timeline.month}: that takes {needs}."
     )
+
+
+def older_months(timeline: Timeline, training: Training) -> list[Month]:
+    """The months before the window whose outcomes are known, oldest first."""
+    first = shift(timeline.month, -LONGEST_HISTORY)
+    window = shift(timeline.month, 1 - timeline.outcome.known_after - training.window_months)
+    return [
+        month for month in timeline.extracts if first <= month < window and knows(timeline, month)
+    ]
 
 
 def too_few(label: str | None, leavers: int, labelled: int) -> list[Finding]:

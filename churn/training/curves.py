@@ -1,0 +1,86 @@
+"""A model's survival curves, from its training rows and the months before them."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from churn.buckets import Bucket
+from churn.data.outcomes.sources import source_of
+from churn.data.outcomes.spells import Follower, Spells
+from churn.data.outcomes.timeline import Timeline
+from churn.months import Month
+from churn.scoring.model import Model
+from churn.survival.curves import Survival
+from churn.survival.fitting import Cohort, fit_survival
+from churn.survival.records import ChurnRate
+from churn.training.rows import MonthExamples
+
+_MOST_INPUTS = 40
+_AGREEMENT = 0.25
+"""How far those who go missing may outnumber, or fall short of, those labelled as leaving."""
+
+
+def fit_curves(
+    model: Model,
+    timeline: Timeline,
+    months: Sequence[MonthExamples],
+    offset: float,
+    kept: Mapping[Month, ChurnRate],
+) -> tuple[Survival, dict[Month, ChurnRate]]:
+    """The curves, and every month's churn rate. `offset` is the level in the model's own month."""
+    pipeline, outcome, ensemble = model.pipeline, timeline.outcome, model.ensembles[0]
+    cycles = [name for name in pipeline.cycles if pipeline.features[name][0] in model.columns]
+    levels = [name for name in model.inputs if pipeline.features[name][1] == "level"]
+    names = list(dict.fromkeys([*cycles, *levels, *model.inputs]))[:_MOST_INPUTS]
+    cohorts = [
+        Cohort(
+            each.rows.month,
+            each.people,
+            {name: each.inputs[name] for name in names if name in each.inputs},
+            ensemble.log_odds(each.inputs, len(each.people)) - offset,
+            spells,
+        )
+        for each, spells in zip(months, _spells(timeline, months), strict=True)
+    ]
+    rates = {
+        each.month: _rate(rows, each.spells) for rows, each in zip(months, cohorts, strict=True)
+    }
+    gone = {month: rate for month, rate in kept.items() if month not in rates}
+    survival = fit_survival(
+        cohorts,
+        gone,
+        timeline.month,
+        outcome.horizon,
+        anchored=outcome.source != "inactivity",
+        offset=offset,
+        cycles=cycles,
+        categories=pipeline.named("category"),
+    )
+    return survival, dict(sorted((gone | rates).items()))
+
+
+def _spells(timeline: Timeline, months: Sequence[MonthExamples]) -> list[Spells]:
+    follower = Follower(timeline, Bucket(last=max(each.rows.bucket.last for each in months)))
+    spells = [follower.spells(each.rows.month, each.keys, each.rows.ip_weight) for each in months]
+    if source_of(timeline.outcome).labels_later:
+        horizon = timeline.outcome.horizon
+        labelled = missing = 0
+        for each, followed in zip(months, spells, strict=True):
+            if len(followed.at_risk) >= horizon:
+                labelled += each.rows.left.sum()
+                missing += np.count_nonzero((followed.left_in > 0) & (followed.left_in <= horizon))
+        if abs(missing - labelled) >= _AGREEMENT * labelled:
+            return [Spells.unknown(len(each.keys)) for each in months]
+    return spells
+
+
+def _rate(month: MonthExamples, spells: Spells) -> ChurnRate:
+    left, weight = month.rows.left, month.rows.ip_weight
+    followed = len(spells.at_risk) and spells.at_risk[0].any()
+    return ChurnRate(
+        customers=len(left),
+        within_horizon=round(np.average(left, weights=weight), 6),
+        next_month=round(float(np.average(spells.leaves(1), weights=spells.at_risk[0])), 6)
+        if followed
+        else None,
+    )

@@ -20,7 +20,6 @@ from churn.model.ensemble import Ensemble
 from churn.months import Month
 from churn.record import Record
 from churn.survival.curves import Survival
-from churn.survival.level import Level
 
 
 class Model(Record):
@@ -39,8 +38,6 @@ class Model(Record):
     unlinked: tuple[Month, ...]
     """The months whose ids do not carry over from the extract before."""
     ensembles: tuple[Ensemble, ...]
-    level: Level | None = None
-    """The level of churn from `month` on. The ensembles hold that of `month` itself."""
     survival: Survival | None = None
 
     @cached_property
@@ -95,7 +92,8 @@ class Model(Record):
 
     def _shift(self, month: Month) -> float:
         """How much higher churn should be in a later month than in the model's own."""
-        return float(self.level.of(month)[0] - self.level.means[0]) if self.level else 0.0
+        level = self.survival and self.survival.risk_level
+        return float(level.of(month)[0] - level.means[0]) if level else 0.0
 
     def _account(self, columns: Container[str]) -> str | None:
         """The account column, if the model has folds and that column is among `columns`."""

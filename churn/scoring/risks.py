@@ -13,12 +13,15 @@ from churn.data.features.panel import Panel
 from churn.data.outcomes.sources import has_left
 from churn.data.outcomes.timeline import Timeline
 from churn.data.reading.schema import LEFT
+from churn.files import load_if_there, save
 from churn.hashing import KEY
 from churn.model.calibration import probability
 from churn.parquet import save_table
 from churn.scoring.model import Model
+from churn.survival.curves import Survival
 
 REASONS = ("reason_1", "reason_2", "reason_3")
+_SURVIVAL = "survival.json"
 MOST_ROWS, MOST_CELLS = 2**18, 2**23
 """In one bucket."""
 
@@ -32,7 +35,14 @@ def score_all(
     parts = 2 ** math.ceil(math.log2(max(needed, 1)))
     threads = None if parts == 1 else 1
     active = pmap(partial(_store, model, timeline, pooled, folder, threads), split(parts))
+    if model.survival:
+        save(folder / _SURVIVAL, model.survival)
     return parts, sum(active)
+
+
+def survival_in(folder: UPath) -> Survival | None:
+    """What draws curves from the risks that are stored in that folder."""
+    return load_if_there(folder / _SURVIVAL, Survival)
 
 
 def _store(

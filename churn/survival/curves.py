@@ -13,6 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from churn.arrays import Floats, Inputs, Values
+from churn.data.outcomes.known import FEWEST
 from churn.model.calibration import probability
 from churn.model.ensemble import Ensemble
 from churn.months import Month, shift
@@ -26,6 +27,8 @@ RISK, CELL = "#monthly_risk", "#renewal_cell"
 UNSEEN_VARIANCE = 0.25
 """The variance of log-odds among customers who look alike. Those who would have left have higher
 log-odds than those who stay, by about this much. No data short of a campaign can show it."""
+_MISFIT, _DRIFT = 0.025, 0.06
+"""The standard error of fitted hazards; and of a month's extrapolation, as a random walk's step."""
 
 
 class Band(Record):
@@ -41,8 +44,8 @@ class Survival(Record):
     horizon: int
     anchored: bool
     """Whether leaving within the horizon is what the risk means. In a shop, customers come back."""
-    offset: float
-    """What the risk model's log-odds hold for the level of churn in its own month."""
+    risk_level: Level
+    """The risk model's, by the month that is scored. Its log-odds hold the first month's."""
     mean_risk: float
     """For one month, at the usual level and away from renewals."""
     persistence: float
@@ -67,7 +70,7 @@ class Survival(Record):
     ) -> dict[str, NDArray[np.float32 | np.int16]]:
         """All that the curves need of each customer. `log_odds` are the risk model's."""
         cells = self.renewals.cells(inputs) if self.renewals else None
-        risk = monthly_risk(log_odds - self.offset, self.horizon, self.renewals, cells)
+        risk = monthly_risk(log_odds - self.risk_level.means[0], self.horizon, self.renewals, cells)
         columns: dict[str, NDArray[np.float32 | np.int16]] = {RISK: risk}
         score = np.zeros(len(risk))
         for band in self.bands:
@@ -75,6 +78,19 @@ class Survival(Record):
             score = band.inherited * score + added
             columns[band_column(band.first)] = score.astype(np.float32)
         return columns if cells is None else columns | {CELL: cells}
+
+    @property
+    def months_followed(self) -> int:
+        """How far ahead enough customers were seen to leave."""
+        return max((step for step, n in enumerate(self.leavers, 1) if n >= FEWEST), default=0)
+
+    def covariance(self, month: Month, months: int) -> Floats:
+        """Of the errors in the logarithms of everyone's hazards, for the months after `month`."""
+        ahead = np.arange(1, months + 1)
+        extrapolated = _DRIFT * np.sqrt((ahead - max(self.months_followed, self.horizon)).clip(0))
+        own = np.diag(_MISFIT**2 * np.ones(months))
+        level = self.level.covariance_of(shift(month, 1), months)
+        return np.asarray(level + _MISFIT**2 + own + np.outer(extrapolated, extrapolated))
 
     def factors(self, months: int) -> Floats:
         """On everyone's odds in each month ahead, apart from the level."""

@@ -16,7 +16,7 @@ from churn.model.calibration import intercept_for, losses
 from churn.model.ensemble import Ensemble
 from churn.months import Month, ordinal, shift
 from churn.survival.curves import RISK, Band, Curves, Survival, faded, monthly_risk
-from churn.survival.level import UNKNOWN_CUSTOMERS, Reading, forecast_level
+from churn.survival.level import UNKNOWN_CUSTOMERS, Level, Reading, forecast_level
 from churn.survival.records import ChurnRate
 from churn.survival.renewals import CYCLE, Renewals, find_renewals
 from churn.survival.tail import Tail, fit_tail
@@ -51,7 +51,7 @@ class Cohort:
     people: Keys
     inputs: Inputs
     log_odds: Floats
-    """The risk model's, at the usual level of churn."""
+    """The risk model's, at the level of churn in its own month."""
     spells: Spells
 
 
@@ -74,14 +74,14 @@ def fit_survival(
     month: Month,
     horizon: int,
     anchored: bool,
-    offset: float,
+    risk_level: Level,
     cycles: Sequence[str],
     categories: frozenset[str],
 ) -> Survival:
     """`gone` holds the rates of months with no cohort. `cycles` and `categories` name inputs."""
     usual, raw = _raw_levels(cohorts)
     renewals = _renewals(cohorts, cycles, usual, raw)
-    inputs = [_with_risk(cohort, horizon, renewals) for cohort in cohorts]
+    inputs = [_with_risk(cohort, risk_level, horizon, renewals) for cohort in cohorts]
     mean = float(np.concatenate([each[RISK] for each in inputs]).mean())
     longest = max(len(cohort.spells.at_risk) for cohort in cohorts)
     starts = [first for first in _BAND_STARTS if first <= longest and (horizon > 1 or first > 1)]
@@ -100,14 +100,14 @@ def fit_survival(
     rough = Survival(
         horizon=horizon,
         anchored=anchored,
-        offset=0,
+        risk_level=risk_level,
         mean_risk=mean,
         persistence=persistence,
         renewals=renewals,
         bands=tuple(bands),
         steps=(),
         tail=Tail(a=1, concentration=1),
-        level=forecast_level({month: Reading(offset, 0.01)}, shift(month, 1)),
+        level=risk_level,
         leavers=(),
     )
     survival, readings = _calibrated(rough, cohorts, raw, month)
@@ -116,8 +116,10 @@ def fit_survival(
             odds = rate.next_month / (1 - rate.next_month)
             variance = 1 / (rate.customers * rate.next_month) + UNKNOWN_CUSTOMERS**2
             readings[shift(past, 1)] = Reading(np.log(odds / usual), variance)
-    level = forecast_level(readings, shift(month, 1)) if readings else rough.level
-    return survival.model_copy(update={"offset": offset, "level": level})
+    # With nobody followed, the risk model's level stands in, a month late.
+    level = risk_level.model_copy(update={"first": shift(month, 1)})
+    level = forecast_level(readings, level.first) if readings else level
+    return survival.model_copy(update={"level": level})
 
 
 def _raw_levels(cohorts: Sequence[Cohort]) -> tuple[float, dict[int, float]]:
@@ -152,9 +154,12 @@ def _renewals(
     )
 
 
-def _with_risk(cohort: Cohort, horizon: int, renewals: Renewals | None) -> Inputs:
+def _with_risk(cohort: Cohort, level: Level, horizon: int, renewals: Renewals | None) -> Inputs:
     cells = renewals.cells(cohort.inputs) if renewals else None
-    return {**cohort.inputs, RISK: monthly_risk(cohort.log_odds, horizon, renewals, cells)}
+    return {
+        **cohort.inputs,
+        RISK: monthly_risk(cohort.log_odds - level.means[0], horizon, renewals, cells),
+    }
 
 
 def _sample(
@@ -254,7 +259,7 @@ def _boosted(sample: _Sample, start: Floats, categories: frozenset[str]) -> Ense
 def _calibrated(
     rough: Survival, cohorts: Sequence[Cohort], raw: Mapping[int, float], month: Month
 ) -> tuple[Survival, dict[Month, Reading]]:
-    """Factors by month ahead, and levels by calendar month, that match the leavers who were seen."""
+    """Factors by month ahead, and levels by calendar month, that match the leavers seen."""
     longest = max(len(cohort.spells.at_risk) for cohort in cohorts)
     seen, expected = np.zeros((2, len(cohorts), longest))
     for row, cohort in enumerate(cohorts):

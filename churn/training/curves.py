@@ -12,6 +12,7 @@ from churn.months import Month
 from churn.scoring.model import Model
 from churn.survival.curves import Survival
 from churn.survival.fitting import Cohort, fit_survival
+from churn.survival.level import Level
 from churn.survival.records import ChurnRate
 from churn.training.rows import MonthExamples
 
@@ -24,10 +25,10 @@ def fit_curves(
     model: Model,
     timeline: Timeline,
     months: Sequence[MonthExamples],
-    offset: float,
+    level: Level,
     kept: Mapping[Month, ChurnRate],
 ) -> tuple[Survival, dict[Month, ChurnRate]]:
-    """The curves, and every month's churn rate. `offset` is the level in the model's own month."""
+    """The curves, and every month's churn rate."""
     pipeline, outcome, ensemble = model.pipeline, timeline.outcome, model.ensembles[0]
     cycles = [name for name in pipeline.cycles if pipeline.features[name][0] in model.columns]
     levels = [name for name in model.inputs if pipeline.features[name][1] == "level"]
@@ -37,7 +38,7 @@ def fit_curves(
             each.rows.month,
             each.people,
             {name: each.inputs[name] for name in names if name in each.inputs},
-            ensemble.log_odds(each.inputs, len(each.people)) - offset,
+            ensemble.log_odds(each.inputs, len(each.people)),
             spells,
         )
         for each, spells in zip(months, _spells(timeline, months), strict=True)
@@ -52,7 +53,7 @@ def fit_curves(
         timeline.month,
         outcome.horizon,
         anchored=outcome.source != "inactivity",
-        offset=offset,
+        risk_level=level,
         cycles=cycles,
         categories=pipeline.named("category"),
     )

@@ -84,11 +84,10 @@ def train(
         conversions=dict(timeline.conversions),
         unlinked=tuple(month for month in timeline.extracts if month not in timeline.linked),
         ensembles=validation.ensembles,
-        level=validation.level,
     )
     rates: dict[Month, ChurnRate] = {}
-    if model.level:
-        survival, rates = fit_curves(model, whole, rows.all_months, model.level.means[0], kept)
+    if validation.level:
+        survival, rates = fit_curves(model, whole, rows.all_months, validation.level, kept)
         model = model.model_copy(update={"survival": survival})
     held, months = validation.held, validation.months
     unseen = champion and len(months) == 1 and months[0].month not in champion.learnt_from

@@ -1,4 +1,4 @@
-"""Columns that count time, such as a tenure or a start date. Contracts end on their anniversaries."""
+"""Columns that count time, such as a tenure. Contracts end on their anniversaries."""
 
 from collections.abc import Mapping
 
@@ -30,7 +30,7 @@ class Clock(Record):
         return np.where(np.isnan(values), np.nan, (np.datetime64(month) - then).astype(float))
 
     def in_cycle(self, values: Floats, month: Month, cycle: int) -> Floats:
-        """The month of the cycle. A new customer's is a cycle lower: no anniversary has come yet."""
+        """The month of the cycle. A new customer's is a cycle lower, as it is no anniversary."""
         months = self.months(values, month)
         with np.errstate(invalid="ignore"):
             return np.asarray(months % cycle - cycle * (self.from_start & (months < _FIRST_MONTHS)))

@@ -16,7 +16,7 @@ from churn.model.calibration import intercept_for, probability, slope_for
 from churn.model.examples import Examples
 from churn.settings import Settings
 from churn.simulation import company as simulation
-from churn.training.recalibration import current_level, optimism_correction
+from churn.training.recalibration import optimism_correction
 from churn.training.training import train
 from tests.churn.timelines import timeline
 

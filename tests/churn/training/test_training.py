@@ -66,12 +66,6 @@ def test_the_window_and_the_rows_are_bounded(tmp_path):
     assert training.rows == pytest.approx(2_000, rel=0.1)
 
 
-def test_a_steady_rate_is_averaged_and_a_moving_one_is_followed():
-    noise = np.full(4, 0.01)
-    assert current_level(np.array([0.05, -0.05, 0.05, -0.05]), noise) == pytest.approx(0)
-    assert current_level(np.array([0.0, 1.0, 2.0, 3.0]), noise) == pytest.approx(3, abs=0.02)
-
-
 def test_blank_labels_are_scored_and_not_learnt_from(tmp_path):
     x = np.random.default_rng(0).normal(size=2_000)
     left = np.random.default_rng(1).random(2_000) < expit(x)

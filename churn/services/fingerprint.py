@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
+from churn.data.outcomes.known import LONGEST_HISTORY
 from churn.data.outcomes.sources import source_of
 from churn.data.outcomes.timeline import Timeline
 from churn.months import Month, shift
@@ -14,12 +15,14 @@ from churn.summary import ModelCard, ModelChoice
 
 Fingerprint = dict[str, str]
 CHAMPION = "the champion"
+OLDER = "the older extract of "
+"""One from before the training window. Deleting it neither seals a month nor makes it stale."""
 _EXTRACT = "the extract of "
 
 
-def fingerprint(timeline: Timeline, settings: Settings) -> Fingerprint:
+def fingerprint(whole: Timeline, settings: Settings) -> Fingerprint:
     """Only what could be known at the month's end, and the settings that affect the model."""
-    timeline = timeline.within(settings.training)
+    timeline = whole.within(settings.training)
     schema, outcome = timeline.schema, timeline.outcome
     features = {name: schema.types[name] for name in schema.features}
     kept = sorted(map(name_key, settings.columns.keep))
@@ -28,13 +31,15 @@ def fingerprint(timeline: Timeline, settings: Settings) -> Fingerprint:
     # Effort is left out, so that a backfill done quickly stays as it was published.
     training = settings.training.model_copy(update={"effort": "standard"})
     parts = {"the model's settings": digest_of(columns, outcome, training)}
-    for month, extract in timeline.extracts.items():
+    oldest = shift(timeline.month, -LONGEST_HISTORY - training.history_months)
+    for month, extract in whole.extracts.items():
         due = source_of(outcome).flags_leavers or shift(month, outcome.horizon) <= timeline.month
-        parts[_EXTRACT + month] = digest_of(
-            features_digest(extract, schema),
-            extract.profile.label_digest if due else None,
-            timeline.conversions.get(month),
-        )
+        if month in timeline.extracts or month >= oldest:
+            parts[(_EXTRACT if month in timeline.extracts else OLDER) + month] = digest_of(
+                features_digest(extract, schema),
+                extract.profile.label_digest if due else None,
+                timeline.conversions.get(month),
+            )
     if timeline.cancellations:
         parts["the cancellations"] = digest_of(timeline.cancellations.months)
     if timeline.bridged:

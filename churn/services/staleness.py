@@ -9,7 +9,7 @@ from churn.data.outcomes.sources import source_of
 from churn.data.outcomes.timeline import Timeline
 from churn.months import Month
 from churn.record import Record
-from churn.services.fingerprint import months_read
+from churn.services.fingerprint import OLDER, months_read
 from churn.summary import Summary
 
 State = Literal["published", "stale", "pending", "refused", "skipped"]
@@ -39,7 +39,13 @@ def why_stale(
 ) -> str | None:
     """From today's fingerprint, the list that was sent and the files that are not as published."""
     then = summary.fingerprint
-    if changed := [name for name in sorted({*then, *now}) if then.get(name) != now.get(name)]:
+    # Only a model with a forecast has read older extracts.
+    names = [
+        name
+        for name in sorted({*then, *now})
+        if not name.startswith(OLDER) or (summary.forecast and name in now)
+    ]
+    if changed := [name for name in names if then.get(name) != now.get(name)]:
         return f"Changed since it was built: {', '.join(changed)}."
     if sent_proposal not in (None, summary.proposal):
         return "The list that was sent is an earlier one than the list that is published."

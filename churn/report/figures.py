@@ -16,7 +16,7 @@ from churn.model.recipe import Recipe
 from churn.money import money, titled
 from churn.months import ordinal
 from churn.report.charts import Axis, Chart, Line, bars, curves, month_axis, ranking, share
-from churn.report.promises import promised_and_earned, track_record
+from churn.report.promises import promised_and_earned
 from churn.report.svg import ACCENT, PALE, WARM
 
 WHOLE = (0, 1.02)
@@ -162,21 +162,34 @@ def tuning(recipe: Recipe) -> Chart | None:
     )
 
 
+def of_ledger(ledger: Sequence[LedgerEntry]) -> dict[str, Chart | None]:
+    return {"promised_profit": promised_profit(ledger), "predicted_churn": predicted_churn(ledger)}
+
+
 def promised_profit(ledger: Sequence[LedgerEntry]) -> Chart | None:
-    known, record = promised_and_earned(ledger), track_record(ledger)
-    if not record:
+    """With the promises of the sent lists whose results are still to come."""
+    if not (known := promised_and_earned(ledger)):
         return None
-    months, (promised, earned) = [*map(ordinal, known)], zip(*known.values(), strict=True)
+    sent = [entry for entry in ledger if entry.sent and entry.promised_profit is not None]
+    promised = {ordinal(entry.month): entry.promised_profit or 0 for entry in sent}
+    months, earned = [*map(ordinal, known)], [real for _, real in known.values()]
     kept = sum(real.low <= promise <= real.high for promise, real in known.values())
     spread = ([each.low for each in earned], [each.high for each in earned])
     lines = [
-        Line("Realised", months, [each.estimate for each in earned], "dots", spread=spread),
-        Line("Promised", months, promised, "marked"),
+        Line(
+            "Realised, with its range",
+            months,
+            [each.estimate for each in earned],
+            "dots",
+            spread=spread,
+        ),
+        Line("Promised", [*promised], [*promised.values()], "marked"),
     ]
     return Chart(
         "Profit: promised and realised",
-        f"{record} For {kept} of them, the promise is within the result's range.",
-        curves(lines, month_axis(months), Axis(titled("Profit"))),
+        f"The promise is within the result's range for {kept} of "
+        f"{plural(len(known), 'measured campaign')}.",
+        curves(lines, month_axis([*promised]), Axis(titled("Profit"))),
     )
 
 

@@ -16,9 +16,38 @@ class Notice(NamedTuple):
     """For the terminal, where the text is too long."""
 
 
+def after_rollback(text: str) -> str:
+    """A text that gives the verdict on a model whose month has been rolled back."""
+    withdrawn = "The new model is withdrawn by a rollback, though it passed its trial:"
+    return text.replace("The new model was promoted:", withdrawn)
+
+
+def _outdated(summary: Summary) -> list[Notice]:
+    """What has happened since the month was built."""
+    before_sending = "" if summary.sent else " before you send the list"
+    notices = {
+        "model": (
+            "The model that scored this month has been rolled back.",
+            f"The figures are still those of version {summary.model.version}. Unless the "
+            f"month is sealed, run `churn backfill`{before_sending}.",
+        ),
+        "list": (
+            "An earlier version of the list was sent.",
+            "The headline is that list's, but the month's files and profit curves are still those "
+            "of a later one. Do not send it. `churn backfill` restores them.",
+        ),
+        "ledger": (
+            "An earlier month's list was recorded as sent after this month was built.",
+            "So this list may hold customers who have just been contacted, and the model does not "
+            f"know who had an offer. Run `churn backfill`{before_sending}.",
+        ),
+    }
+    return [Notice("alarm", *notices[part]) for part in summary.outdated]
+
+
 def alarms(summary: Summary) -> list[Notice]:
-    """What is wrong with the model."""
-    model, challenger, found = summary.model, summary.challenger, []
+    """What is wrong with the model, or out of date."""
+    model, challenger, found = summary.model, summary.challenger, _outdated(summary)
     if challenger and not challenger.promoted:
         scorer = (
             f"Version {model.version} scored this month all the same, as no earlier model could."

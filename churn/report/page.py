@@ -12,10 +12,13 @@ from churn.evaluation.heldout import LabelledScores
 from churn.evaluation.metrics import Confusion
 from churn.evaluation.records import SMALLEST, Insights
 from churn.model.recipe import Recipe
+from churn.money import prefix
 from churn.report import figures, notices, promises, words
-from churn.report.html import render_page
+from churn.report.html import render_page, sections
 from churn.report.svg import as_file
 from churn.summary import Summary
+
+_PART = re.compile(r'<(header|section) id="([\w-]+)".*?</\1>', re.S)
 
 
 @dataclass(frozen=True)
@@ -38,19 +41,13 @@ def render(summary: Summary, heldout: LabelledScores, insights: Insights, recipe
         "roc": figures.roc(heldout, summary.evaluation),
         "importance": figures.importance(insights),
         "tuning": figures.tuning(recipe),
-        "promised_profit": figures.promised_profit(summary.ledger),
-        "predicted_churn": figures.predicted_churn(summary.ledger),
+        **figures.of_ledger(summary.ledger),
     }
     html = render_page(
         "report.html",
-        summary=summary,
-        plan=plan,
-        evaluation=summary.evaluation,
+        **_context(summary),
         insights=insights,
         recipe=recipe,
-        words=words,
-        notices=notices,
-        promises=promises,
         charts=charts,
         deciles=table.to_dict("records"),
         depth=depth,
@@ -60,8 +57,29 @@ def render(summary: Summary, heldout: LabelledScores, insights: Insights, recipe
         own_values=heldout.value is not None,
         sums=_sums(plan, table) | {"found_signal": summary.evaluation.found_signal},
         smallest=SMALLEST,
+        currency=prefix(),
     )
     return Report(html, {f"{name}.svg": as_file(c.svg) for name, c in charts.items() if c})
+
+
+@words.in_its_currency
+def restated(summary: Summary, html: str) -> str:
+    """A published report, with the parts that rest on the summary alone written again."""
+    context = _context(summary) | {"sections": sections(html)}
+    context["charts"] = figures.of_ledger(summary.ledger)
+    written = (render_page(f"report/{name}.html", **context) for name in ("decision", "campaigns"))
+    fresh = {part[2]: part[0] for part in _PART.finditer("".join(written))}
+    html = _PART.sub(lambda part: fresh.get(part[2], part[0]), html)
+    return notices.after_rollback(html) if "model" in summary.outdated else html
+
+
+def _context(summary: Summary) -> dict[str, object]:
+    modules = {"words": words, "notices": notices, "promises": promises}
+    return {
+        "summary": summary,
+        "plan": summary.campaign,
+        "evaluation": summary.evaluation,
+    } | modules
 
 
 def _confusion(heldout: LabelledScores, table: pd.DataFrame) -> dict[str, Confusion]:

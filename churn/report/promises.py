@@ -111,6 +111,21 @@ def track_record(ledger: Sequence[LedgerEntry]) -> str | None:
     )
 
 
+def verdict(promised: float | None, earned: Interval) -> str:
+    """What the result's range shows about the profit and the promise."""
+    paid = "It paid" if earned.low > 0 else "It lost money" if earned.high < 0 else None
+    if promised is not None and promised > earned.high:
+        return (
+            f"{paid}, and fell short of its promise." if paid else "It fell short of its promise."
+        )
+    if promised is not None and promised < earned.low:
+        return f"{paid}, and beat its promise." if paid else "It beat its promise."
+    if not paid:
+        fits = "" if promised is None else "That fits the promise, but also no profit at all. "
+        return f"{fits}It is too uncertain to say whether it paid."
+    return f"{paid}." if promised is None else f"{paid}, in line with its promise."
+
+
 def _result(entry: LedgerEntry) -> str:
     month = month_name(entry.month)
     promised = entry.promised_profit
@@ -119,7 +134,8 @@ def _result(entry: LedgerEntry) -> str:
         caveat = "" if effect.conclusive else f" Alone, its {_too_few(effect)}"
         return (
             f"The campaign of {month} {promise} and earned about "
-            f"{money(effect.profit.estimate)} (95% range {span(effect.profit)}).{caveat}"
+            f"{money(effect.profit.estimate)} (95% range {span(effect.profit)}). "
+            f"{verdict(promised, effect.profit)}{caveat}"
         )
     if promised is None:
         return f"{month} was a snapshot, whose figures were an illustration and no promise."

@@ -9,7 +9,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from churn.campaign.records import Plan
 from churn.formats import CODE, joined, month_name, number, percent, plural
 from churn.money import in_currency, money
-from churn.report.notices import alarms, cautions, warnings
+from churn.report.notices import Notice, alarms, cautions, warnings
 from churn.report.promises import assumptions, last_promise, save_rate_evidence, span
 from churn.summary import Summary
 
@@ -59,7 +59,7 @@ def outlook(summary: Summary) -> str:
     if plan.controls:
         sentences.append(f"Another {number(plan.controls)} are left alone to measure that.")
     if summary.sent:
-        sentences.append("The list and its promise are frozen.")
+        sentences.append("The list and its promise are frozen: do not send it again.")
     return " ".join([*sentences, *_limit(plan)])
 
 
@@ -137,14 +137,10 @@ def decision(summary: Summary) -> list[str]:
 
 
 @in_its_currency
-def description(summary: Summary) -> str:
-    """Markdown for the run in MLflow, most important first, cut to fit a tag."""
+def description(summary: Summary, link: str = "", state: Notice | None = None) -> str:
+    """Markdown, most important first, cut to fit a tag in MLflow. `link` leads to the report."""
     plan, verdict = summary.campaign, summary.challenger and summary.challenger.verdict
-    notices = [
-        f"**{_escaped(each.title)}** {_escaped(each.text)}"
-        for each in (*alarms(summary), *cautions(summary))
-    ]
-    loud = len(alarms(summary))
+    loud = [*([state] if state else []), *alarms(summary)]
     trust = [evidence(summary), *([skill(summary)] if summary.evaluation.found_signal else [])]
     sections = {
         "What this rests on": assumptions(plan),
@@ -155,17 +151,23 @@ def description(summary: Summary) -> str:
         "Whether to trust it": [*trust, *([verdict.sentence] if verdict else [])],
         "Warnings": warnings(summary),
     }
-    lines = [f"### {month_name(summary.month)}: {headline(summary)}"]
-    for paragraph in (*notices[:loud], _escaped(" ".join(_opening(summary))), *notices[loud:]):
+    lines = [f"### {month_name(summary.month)}: {_escaped(headline(summary))}"]
+    opening = _escaped(" ".join(_opening(summary)))
+    for paragraph in filter(
+        None, (link, *map(_bold, loud), opening, *map(_bold, cautions(summary)))
+    ):
         lines += ["", paragraph]
     for title, sentences in sections.items():
         if sentences:
             lines += ["", f"#### {title}", "", *(f"- {_escaped(each)}" for each in sentences)]
-    ending = "\n\nThe full report is `report.html`, under Artifacts."
     text = "\n".join(lines)
-    if len(text) + len(ending) > DESCRIPTION_LIMIT:
-        text = text[: DESCRIPTION_LIMIT - len(ending) - 2].rpartition(" ")[0] + " …"
-    return text + ending
+    if len(text) > DESCRIPTION_LIMIT:
+        text = text[: DESCRIPTION_LIMIT - 2].rpartition(" ")[0] + " …"
+    return text
+
+
+def _bold(notice: Notice) -> str:
+    return f"**{_escaped(notice.title)}** {_escaped(notice.text)}"
 
 
 def _escaped(sentence: str) -> str:

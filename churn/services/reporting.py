@@ -10,7 +10,9 @@ from churn.files import load, write_text
 from churn.report.page import render
 from churn.services.heldout import valued_holdout
 from churn.services.planning import Planned
+from churn.services.restating import with_rollbacks
 from churn.store.catalog import Catalog
+from churn.store.log import withdrawn
 from churn.store.models import StoredModel
 from churn.store.published import SCORES
 from churn.store.publishing import Files, edited, file_digests, keep_edit
@@ -59,6 +61,7 @@ def report_month(
         proposal=planned.list_id,
         scoring=scoring.build,
     )
+    summary = with_rollbacks(summary, withdrawn(workspace))
     report, files = render(summary, heldout, insights, training.recipe), dict(planned.files)
     deciles = decile_table(heldout, economics).round(4).to_csv(index=False)
     for name, text in (("report.html", report.html), ("deciles.csv", deciles)):

@@ -1,6 +1,8 @@
 """What `churn status` shows: each month's state, the champion, and promise against result."""
 
-from churn.campaign.records import Accuracy, Effect
+from pydantic import Field
+
+from churn.campaign.records import Accuracy, Effect, LedgerEntry
 from churn.errors import NoExtract, Refusal, UsageError
 from churn.months import Month, shift
 from churn.record import Interval, Record
@@ -29,6 +31,10 @@ class MonthStatus(MonthState):
     accuracy: Accuracy | None = None
     effect: Effect | None = None
 
+    @property
+    def full_state(self) -> str:
+        return f"{self.state}, sealed" if self.sealed else self.state
+
 
 class Status(Record):
     champion: str | None = None
@@ -39,6 +45,7 @@ class Status(Record):
     built: tuple[Month, ...] | None = None
     """What a backfill built."""
     would_build: tuple[Month, ...] | None = None
+    ledger: tuple[LedgerEntry, ...] = Field((), exclude=True)
 
 
 def status_of(catalog: Catalog, read_through: Month | None = None) -> Status:
@@ -70,6 +77,7 @@ def status_of(catalog: Catalog, read_through: Month | None = None) -> Status:
         champion=models[max(models)].version if models else None,
         months=tuple(months),
         pooled=results.pooled,
+        ledger=results.entries,
         warnings=(*damaged, *opt_outs, *([advice] if unsent else [])),
     )
 

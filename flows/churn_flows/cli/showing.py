@@ -14,13 +14,13 @@ def ui(
     port: Annotated[int, typer.Option(help="On 127.0.0.1.")] = 5000,
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
 ) -> None:
-    """Open MLflow on this workspace."""
+    """Open the overview of all months, in MLflow."""
     import webbrowser
 
     from churn_tasks.tracking.server import Address, mlflow_ui
 
     with mlflow_ui(options.open(), port) as (url, wait):
-        options.show((Address(url=url), f"The months are at {url}"))
+        options.show((Address(url=url), f"The overview is at {url}"))
         if browser:
             webbrowser.open(url)
         wait()

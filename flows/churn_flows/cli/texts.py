@@ -29,6 +29,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], words: int = 1) 
 
 def month_text(workspace: Workspace, result: Summary | Skipped) -> str:
     from churn.report.words import decision
+    from churn.store.restating import overview_of
 
     if isinstance(result, Skipped):
         return f"{result.month} is skipped, and its extract is kept. {result.reason}"
@@ -37,6 +38,7 @@ def month_text(workspace: Workspace, result: Summary | Skipped) -> str:
         f"Report  {reports / 'report.html'}",
         f"List    {reports / 'targets.csv'}",
         f"Scores  {workspace.scores(result.month)}",
+        f"Months  {overview_of(workspace)}",
         f"MLflow  churn ui --workspace {shlex.quote(str(workspace.folder))}",
     ]
     return "\n".join(["", *decision(result), "", *places])
@@ -124,7 +126,7 @@ def _month_row(month: MonthStatus) -> list[str]:
     accuracy = month.accuracy
     return [
         month.month,
-        f"{month.state}, sealed" if month.sealed else month.state,
+        month.full_state,
         month.model_version or "",
         _number(month.targets, ","),
         ("yes" if month.sent else "no") if month.targets else "",

@@ -39,6 +39,8 @@ def experiment_of(workspace: Workspace, name: str, note: str, tags: Mapping[str,
     if experiment := client.get_experiment_by_name(name):
         if experiment.lifecycle_stage == "deleted":
             client.restore_experiment(experiment.experiment_id)
+        for key in tags.keys() - experiment.tags.keys():
+            client.set_experiment_tag(experiment.experiment_id, key, tags[key])
         return str(experiment.experiment_id)
     # The kind makes MLflow open the list of runs rather than its views for language models.
     tags = {

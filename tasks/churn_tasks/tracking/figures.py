@@ -1,10 +1,17 @@
 """A month's parameters and metrics, by the names that MLflow shows."""
 
 from churn.campaign.records import LedgerEntry
+from churn.months import ordinal
 from churn.settings import Settings
 from churn.summary import Summary
 from churn.training.records import TrainingCard
 
+Point = tuple[str, float, int]
+"""A metric's name, value and step."""
+RESULTS = (
+    *("promised_profit", "realised_profit", "measured_save_rate"),
+    *("predicted_churn", "actual_churn", "realised_auc"),
+)
 _EVIDENCE = (
     *("auc", "log_loss", "brier", "accuracy", "f1", "kappa", "mcc"),
     *("top_decile_lift", "empc", "profit"),
@@ -41,15 +48,24 @@ def metrics(summary: Summary) -> dict[str, float]:
     }
 
 
+def ledger_points(summary: Summary) -> list[Point]:
+    """The earlier months' results. Step 1 is the first published month."""
+    return [
+        (f"ledger/{name}", value, ordinal(entry.month) - ordinal(summary.ledger[0].month) + 1)
+        for entry in summary.ledger
+        for name, value in results(entry).items()
+        if entry.effect or name != "promised_profit"
+    ]
+
+
 def results(entry: LedgerEntry) -> dict[str, float]:
-    """What came of a month, as far as is known."""
-    found: dict[str, float | None] = {}
+    """A month's promise and what came of it, as far as is known."""
+    found: dict[str, float | None] = {"promised_profit": entry.promised_profit}
     if accuracy := entry.accuracy:
         found["predicted_churn"] = accuracy.predicted_churn
         found["actual_churn"] = accuracy.actual_churn
         found["realised_auc"] = accuracy.auc
     if effect := entry.effect:
-        found["promised_profit"] = entry.promised_profit
         found["realised_profit"] = effect.profit.estimate
         found["measured_save_rate"] = effect.save_rate.estimate if effect.save_rate else None
     return {

@@ -12,6 +12,10 @@ def team_uri() -> str | None:
     return os.environ.get("MLFLOW_TRACKING_URI") or None
 
 
+def team_server() -> bool:
+    return (team_uri() or "").startswith("http")
+
+
 def database(workspace: Workspace) -> Path:
     return workspace.folder / "mlflow" / "mlflow.db"
 

@@ -1,9 +1,10 @@
 """One current MLflow run for each month."""
 
 import json
+import math
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
@@ -11,38 +12,32 @@ from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, Run, RunTag
 from upath import UPath
 
-from churn.campaign.records import LedgerEntry
 from churn.data.outcomes.sources import source_of
-from churn.files import copy
-from churn.months import Month, ordinal
+from churn.files import copy, read_if_there
+from churn.months import Month
+from churn.report.notices import Notice, after_rollback
 from churn.report.words import description
-from churn.store.published import summaries
+from churn.services.overview import state_notice
+from churn.services.status import Status
+from churn.store.log import withdrawn
+from churn.store.published import place_of, summaries
+from churn.store.restating import REPORT
 from churn.store.workspace import Workspace
-from churn_tasks.tracking import figures
+from churn.summary import Summary
+from churn_tasks.tracking import figures, links
 from churn_tasks.tracking.client import client_of, experiment_of
+from churn_tasks.tracking.figures import Point
 
 if TYPE_CHECKING:
     from churn.services.reporting import MonthReport
 
 NOTE = "mlflow.note.content"
-VIEW = "months"
-"""The saved view that lists each month once, with its profit."""
-_SHOWN = (
-    *(f"metrics.`{name}`" for name in ("expected_profit", "realised_profit", "targets")),
-    "params.`evaluation`",  # It tells a snapshot's illustration from a promise.
-)
-_ABOUT = "Open a month to read its decision. Its `realised_profit` is added once it is known."
+ABOUT = "Open a month to read its decision. Its `realised_profit` is added once it is known."
 
 
 def monthly_experiment(workspace: Workspace) -> str:
-    view = {
-        "searchFilter": "tags.state = 'current'",
-        "orderByKey": "tags.`mlflow.runName`",
-        "orderByAsc": False,
-        "selectedColumns": _SHOWN,
-    }
-    tags = {f"mlflow.sharedViewState.{VIEW}": json.dumps(view)}
-    return experiment_of(workspace, workspace.settings.tracking.name, _ABOUT, tags)
+    tags = {f"mlflow.sharedViewState.{links.VIEW}": json.dumps(links.MONTHS_VIEW)}
+    return experiment_of(workspace, workspace.settings.tracking.name, ABOUT, tags)
 
 
 @contextmanager
@@ -82,17 +77,13 @@ def log_month(workspace: Workspace, report: "MonthReport") -> None:
     trials = training.recipe.trials if summary.challenger else ()
     points = [(name, value, 0) for name, value in figures.metrics(summary).items()]
     points += [("trial_log_loss", trial.log_loss, trial.number) for trial in trials]
-    points += [
-        (f"ledger/{name}", value, ordinal(entry.month) - ordinal(summary.ledger[0].month) + 1)
-        for entry in summary.ledger
-        for name, value in figures.results(entry).items()
-    ]
+    points += figures.ledger_points(summary)
     parameters = figures.parameters(summary, training, workspace.settings)
     client.log_batch(
         run_id,
-        [Metric(name, value, _now(), step) for name, value, step in points],
+        _metrics(points),
         [Param(name, str(value)) for name, value in parameters.items()],
-        [RunTag(NOTE, description(summary))],
+        [RunTag(*tag) for tag in _tags(summary, monthly_experiment(workspace)).items()],
     )
     place = "extracts" if source_of(summary.outcome).derived else "incoming"
     source = json.dumps({"uri": f"{place}/{summary.data.file}"})
@@ -103,7 +94,7 @@ def log_month(workspace: Workspace, report: "MonthReport") -> None:
         (folder / "charts").mkdir()
         for file, image in report.charts.items():
             (folder / "charts" / file).write_bytes(image)
-        for file in ("report.html", "deciles.csv"):
+        for file in (REPORT, "deciles.csv"):
             copy(report.files[file], folder / file)
         rows = [trial.model_dump(exclude={"parameters"}) | trial.parameters for trial in trials]
         (folder / "trials.json").write_text(json.dumps(rows, indent=1))
@@ -111,12 +102,9 @@ def log_month(workspace: Workspace, report: "MonthReport") -> None:
 
 
 def reconcile(workspace: Workspace) -> None:
-    """Makes the published months' runs current, with their results, and closes all others."""
+    """Makes the published months' runs current, and closes all others."""
     client, published = client_of(workspace), summaries(workspace)
     current = {summary.mlflow.run_id for summary in published.values()}
-    results: dict[Month, LedgerEntry] = {
-        entry.month: entry for summary in published.values() for entry in summary.ledger
-    }
     for run in [*_runs(workspace, "current"), *_runs(workspace, "building")]:
         run_id, month, state = run.info.run_id, run.data.tags["month"], run.data.tags["state"]
         if run_id not in current and state == "building":
@@ -127,12 +115,62 @@ def reconcile(workspace: Workspace) -> None:
             client.set_tag(run_id, NOTE, (note + before)[:8000])
             client.set_tag(run_id, "superseded", "true")
             _mark(client, run_id, month, "superseded")
-        else:
-            found = figures.results(results[month]) if month in results else {}
-            if news := {k: v for k, v in found.items() if run.data.metrics.get(k) != v}:
-                client.log_batch(run_id, [Metric(k, v, _now(), 0) for k, v in news.items()])
-            if state == "building":
-                _mark(client, run_id, month, "current", "FINISHED")
+        elif state == "building":
+            _mark(client, run_id, month, "current", "FINISHED")
+
+
+def update_months(workspace: Workspace, status: Status, published: Mapping[Month, Summary]) -> None:
+    """Gives each month's run the state, the results and the report that the month has now."""
+    client, runs = client_of(workspace), {r.info.run_id: r for r in _runs(workspace, "current")}
+    states = {each.month: each for each in status.months}
+    for entry in status.ledger:
+        summary, state = published[entry.month], states[entry.month]
+        if not (run := runs.get(summary.mlflow.run_id)):
+            continue
+        run_id, logged = run.info.run_id, run.data.metrics
+        tags = _tags(summary, run.info.experiment_id, state_notice(state))
+        tags["status"] = state.full_state
+        # MLflow cannot delete a metric, so one that is no longer known becomes NaN.
+        found = {name: math.nan for name in figures.RESULTS if name in logged}
+        found |= figures.metrics(summary) | figures.results(entry)
+        points = [(k, v, 0) for k, v in found.items() if str(logged.get(k)) != str(float(v))]
+        if run.data.tags.get("report") != tags["report"]:
+            points += _new_points(client, run_id, figures.ledger_points(summary))
+            if html := read_if_there(place_of(workspace, entry.month, REPORT)):
+                client.log_text(run_id, html.decode(errors="replace"), REPORT)
+        changed = [RunTag(k, v) for k, v in tags.items() if run.data.tags.get(k) != v]
+        if points or changed:
+            client.log_batch(run_id, _metrics(points), tags=changed)
+    _describe_withdrawn(workspace)
+
+
+def _tags(summary: Summary, experiment: str, state: Notice | None = None) -> dict[str, str]:
+    link = links.markdown("Open the full report", experiment, summary.mlflow.run_id, REPORT)
+    return {
+        NOTE: description(summary, link, state),
+        "sent": str(summary.sent).lower(),
+        "report": summary.files.get(REPORT, ""),  # Its digest.
+    }
+
+
+def _new_points(client: MlflowClient, run_id: str, points: list[Point]) -> list[Point]:
+    names = {name for name, _, _ in points}
+    history = [each for name in names for each in client.get_metric_history(run_id, name)]
+    logged = {(each.key, each.value, each.step) for each in history}
+    return [point for point in points if point not in logged]
+
+
+def _metrics(points: Sequence[Point]) -> list[Metric]:
+    return [Metric(name, value, int(time.time() * 1000), step) for name, value, step in points]
+
+
+def _describe_withdrawn(workspace: Workspace) -> None:
+    """No version of a month that was rolled back reads as promoted."""
+    client, name = client_of(workspace), workspace.settings.tracking.name
+    for month in withdrawn(workspace):
+        for each in client.search_model_versions(f"name = '{name}' and tags.month = '{month}'"):
+            if each.description and (now := after_rollback(each.description)) != each.description:
+                client.update_model_version(name, each.version, now)
 
 
 def _runs(workspace: Workspace, state: str) -> list[Run]:
@@ -149,7 +187,3 @@ def _mark(
     if state != "current":
         client.set_tag(run_id, "mlflow.runName", f"{month} ({state})")
     client.set_tag(run_id, "state", state)
-
-
-def _now() -> int:
-    return int(time.time() * 1000)

@@ -6,6 +6,8 @@ const terms = { ...sums.terms };
 
 const signed = (text) => text.replace("-", "−");
 const whole = (amount) => signed((Math.round(amount.toFixed(6)) + 0).toLocaleString("en-US"));
+const currency = element("sums").dataset.currency;
+const money = (amount) => whole(amount).replace(/^−?/, (sign) => sign + currency);
 const compact = (amount) => signed((amount + 0).toLocaleString("en-US",
   { notation: "compact", maximumSignificantDigits: 3 }).toLowerCase().replace("b", "bn"));
 
@@ -21,7 +23,7 @@ const atRisk = (leavers, sum) =>
 const peakOf = (points) => points.reduce((best, point) => (point[1] > best[1] ? point : best));
 
 function showMoney(id, amount) {
-  element(id).textContent = whole(amount);
+  element(id).textContent = money(amount);
   element(id).classList.toggle("loss", amount < -0.5);
 }
 
@@ -67,7 +69,7 @@ function showList() {
     !sums.found_signal ? ""
     : !peak[0] ? ", and no list that the curve shows would pay"
     : peak[1] - listed[1] < 0.5 ? ", the top of the curve"
-    : `; the curve peaks at ${whole(peak[1])}, with about ${whole(peak[0])} contacts`;
+    : `; the curve peaks at ${money(peak[1])}, with about ${whole(peak[0])} contacts`;
   // Far down the ranking, losses are so deep that they would flatten the part that matters.
   const reach = 2.5 * Math.max(peak[0], listed[0]) || points.at(-1)[0] / 5;
   const shown = points.filter((_, index) => index < 3 || points[index - 1][0] < reach);
@@ -82,7 +84,8 @@ function ticks(low, high) {
   return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, n) => (first + n) * step);
 }
 
-// Only numbers and this script's own words go into the markup.
+const escaped = (words) => words.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
+
 function plot(title, points, random, marked, name) {
   const heights = points.map((point) => point[1]), last = points.at(-1)[0];
   const margin = 0.1 * (Math.max(...heights) - Math.min(...heights)) || 1;
@@ -100,7 +103,7 @@ function plot(title, points, random, marked, name) {
     ]),
     ...ticks(0, last).filter(Number.isInteger).map((tick) => text(compact(tick), x(tick), 172)),
     text(title, 186, 189),
-    `<g transform="rotate(-90)">${text("Cumulative profit", -87, 9)}</g>`,
+    `<g transform="rotate(-90)">${text(escaped(element("sums").dataset.axis), -87, 9)}</g>`,
     line("curve", points),
   ];
   if (random) {
@@ -110,47 +113,63 @@ function plot(title, points, random, marked, name) {
   if (marked) {
     const anchor = marked[0] > 0.85 * last ? "end" : "middle";
     parts.push(`<circle cx="${x(marked[0])}" cy="${y(marked[1])}" r="4"/>`,
-      text(`${name}: ${whole(marked[1])}`, x(marked[0]), y(marked[1]) - 8, anchor, "point"));
+      text(`${name}: ${escaped(money(marked[1]))}`, x(marked[0]), y(marked[1]) - 8, anchor, "point"));
   }
   return `<svg class="live" viewBox="0 0 338 194" role="img" aria-label="Profit curve">${parts.join("")}</svg>`;
 }
 
+// Each control's term, and the factor between the term and its box.
+const controls = { value: ["value", 1], incentive: ["incentive", 1], "save-rate": ["save_rate", 100] };
+
+// The figures follow from what the boxes hold now, and never from what they held before.
 function show() {
-  const changed = Object.keys(terms).some((name) => terms[name] !== sums.terms[name]);
-  element("what-if").hidden = !changed;
-  element("as-planned").hidden = changed;
+  const tried = [], wrong = [];
+  for (const [id, [name, scale]] of Object.entries(controls)) {
+    const box = element(id), label = box.labels[0].textContent;
+    // The box shows the plan's figure rounded, and typing that again means the plan's figure.
+    const changed = box.validity.valid && +box.value !== +box.defaultValue;
+    terms[name] = changed ? box.value / scale : sums.terms[name];
+    element(`${id}-slider`).value = changed ? box.value : box.defaultValue;
+    box.setAttribute("aria-invalid", !box.validity.valid);
+    if (changed) tried.push(`${label}: ${+box.value}, not ${box.defaultValue}.`);
+    if (!box.validity.valid) {
+      wrong.push(`${label}: type a number from 0 ${box.max > 100 ? "up" : "to 100"}. ` +
+        `Until then the figures use the plan's ${box.defaultValue}.`);
+    }
+  }
+  element("tried").textContent = tried.join(" ");
+  element("wrong").textContent = wrong.join(" ");
+  element("what-if").hidden = !tried.length;
+  element("as-planned").hidden = tried.length + wrong.length > 0;
+  element("reset").hidden = !element("as-planned").hidden;
+  element("profit").classList.toggle("what-if", tried.length > 0);
   showDeciles();
   if (sums.curve.length) showList();
 }
 
-function connect(id, name, scale, most) {
+function connect(id, most) {
   const box = element(id), slider = element(`${id}-slider`);
-  const start = () => { box.value = box.defaultValue; slider.value = box.value; terms[name] = sums.terms[name]; };
   slider.max = most;
   slider.step = 10 ** Math.floor(Math.log10(most / 100));
-  for (const [source, other] of [[box, slider], [slider, box]]) {
-    source.addEventListener("input", () => {
-      if (source.value === "" || !source.validity.valid) return;
-      other.value = source.value;
-      // The box shows the plan's figure rounded, and typing that again means the plan's figure.
-      terms[name] = +source.value === +box.defaultValue ? sums.terms[name] : source.value / scale;
-      show();
-    });
-  }
-  element("reset").addEventListener("click", () => { start(); show(); });
-  start();
+  slider.addEventListener("input", () => { box.value = slider.value; show(); });
+  box.addEventListener("input", show);
+  element("reset").addEventListener("click", () => { box.value = box.defaultValue; show(); });
 }
 
 const roomFor = (amount) => Number((4 * amount).toPrecision(1));
-connect("value", "value", 1, roomFor(terms.value || 100));
-connect("incentive", "incentive", 1, roomFor(terms.incentive || terms.value / 10 || 10));
-connect("save-rate", "save_rate", 100, 100);
+connect("value", roomFor(terms.value || 100));
+connect("incentive", roomFor(terms.incentive || terms.value / 10 || 10));
+connect("save-rate", 100);
 show();
+window.addEventListener("pageshow", show); // After Back, a browser may refill the boxes.
 
 // In a sandboxed frame, following a link within the page would unload it.
-for (const link of document.querySelectorAll("a")) {
-  link.addEventListener("click", (event) => {
-    event.preventDefault();
-    element(link.getAttribute("href").slice(1)).scrollIntoView();
-  });
-}
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='#']");
+  if (!link) return;
+  event.preventDefault();
+  const section = element(link.getAttribute("href").slice(1));
+  section.tabIndex = -1;
+  section.focus({ preventScroll: true });
+  section.scrollIntoView();
+});

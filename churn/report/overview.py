@@ -1,0 +1,40 @@
+"""The overview of all months: one HTML file that needs no network and holds aggregates only."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from churn.campaign.records import LedgerEntry
+from churn.months import Month
+from churn.report import figures, notices, promises, words
+from churn.report.html import render_page
+from churn.summary import Summary
+
+
+class MonthRow(NamedTuple):
+    month: Month
+    state: str
+    notice: notices.Notice | None
+    """What is wrong with the month, if anything."""
+    entry: LedgerEntry | None
+    """None unless it is published."""
+
+
+class Links(NamedTuple):
+    report: str | None
+    run: str | None
+
+
+@words.in_its_currency
+def render_overview(newest: Summary, rows: Sequence[MonthRow], links: dict[Month, Links]) -> str:
+    ledger = [row.entry for row in rows if row.entry]
+    return render_page(
+        "overview.html",
+        summary=newest,
+        rows=rows,
+        links=links,
+        ledger=ledger,
+        charts=figures.of_ledger(ledger),
+        words=words,
+        notices=notices,
+        promises=promises,
+    )

@@ -18,6 +18,7 @@ CAMPAIGNS = 5
 
 SETTINGS = (
     "tracking.name=churn-demo",  # On a team's MLflow, it must not touch the real champion.
+    "training.effort=quick",
     "columns.monthly_revenue=monthly_revenue",
     "columns.eligible=may_contact",
     "columns.carry=name,phone",

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from churn.buckets import Bucket
 from churn.months import Month
+from churn.survival.curves import Survival
 
 
 class ScoredCustomers(Protocol):
@@ -23,6 +24,10 @@ class ScoredCustomers(Protocol):
     @property
     def account(self) -> str | None:
         """The column that tells which rows are one person's."""
+
+    @property
+    def survival(self) -> Survival | None:
+        """What draws each customer's curve from `risks`. A snapshot has none."""
 
     def risks(self, bucket: Bucket) -> pa.Table:
         """In key order: `KEY`, `churn_probability`, `gone` (has left) and `REASONS`."""

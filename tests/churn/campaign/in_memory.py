@@ -22,6 +22,7 @@ class InMemory:
     carry: tuple = ()
     month: str = "2026-01"
     account: str | None = None
+    survival = None
 
     def _rows(self, bucket):
         keys = self.table[KEY].to_numpy()

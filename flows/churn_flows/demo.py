@@ -14,6 +14,7 @@ from churn.store.lock import locked
 from churn.store.workspace import Workspace
 from churn_flows.backfill import backfill
 from churn_flows.monthly import monthly
+from churn_tasks.pages import refresh
 
 logger = logging.getLogger("churn")
 
@@ -36,4 +37,5 @@ def _call_the_list(workspace: Workspace, month: Month) -> None:
     targets = workspace.reports(month) / "targets.csv"
     with locked(workspace, "the demo"):
         sent = record_sent(workspace, month, targets)
+        refresh(workspace, since=month)
     logger.info("The retention team contacts the %s targets of %s.", f"{sent.contacted:,}", month)

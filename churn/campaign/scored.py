@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +15,9 @@ from churn.data.features.panel import load_panel
 from churn.data.outcomes.timeline import Timeline
 from churn.months import Month
 from churn.parquet import load_table
-from churn.scoring.risks import REASONS, risks_file
+from churn.scoring.risks import REASONS, risks_file, survival_in
 from churn.scoring.words import reason_words
+from churn.survival.curves import Survival
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,10 @@ class StoredScores:
     @property
     def account(self) -> str | None:
         return self.timeline.schema.account
+
+    @cached_property
+    def survival(self) -> Survival | None:
+        return survival_in(self.folder)
 
     def risks(self, bucket: Bucket) -> pa.Table:
         return load_table(risks_file(self.folder, bucket))

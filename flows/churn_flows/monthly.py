@@ -80,5 +80,6 @@ def plan(
     """Redoes an unsent month's list and report from its stored scores."""
     opened = open_workspace(workspace, overrides)
     month = summary_of(opened, month and parse_month(month)).month
-    with locked_workspace(opened, "a new plan", wanted=MonthRange.of(month)) as validator:
+    wanted = MonthRange.of(month)
+    with locked_workspace(opened, "a new plan", wanted=wanted, reword_since=month) as validator:
         return plan_again(validator, month)

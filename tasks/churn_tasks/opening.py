@@ -9,7 +9,7 @@ from upath import UPath
 
 from churn.buckets import ParallelMap
 from churn.errors import Refusal
-from churn.months import MonthRange, last_month
+from churn.months import Month, MonthRange, last_month
 from churn.services.catalogs import catalog_to_build
 from churn.services.request import month_of_file, require_first_snapshot
 from churn.services.setup import Setup, set_up
@@ -18,6 +18,7 @@ from churn.store.catalog import Catalog
 from churn.store.lock import locked
 from churn.store.workspace import Workspace
 from churn_tasks.cluster import parallel_map
+from churn_tasks.pages import refreshing
 from churn_tasks.step import explaining_outages, step
 from churn_tasks.validating import SuiteValidator, report_refusal
 
@@ -44,6 +45,7 @@ def locked_workspace(
     file: UPath | None = None,
     wanted: MonthRange | None = None,
     accept: bool = False,
+    reword_since: Month | None = None,
 ) -> Iterator[Validator]:
     """Holds the lock and the cluster. A first file that cannot be used creates nothing."""
     files, used = [file] if file else [], workspace.config.exists()
@@ -52,12 +54,17 @@ def locked_workspace(
         setup = set_up(workspace, files)
     except Refusal as refusal:
         if used and file:
-            with locked(workspace, purpose):
+            with locked(workspace, purpose), refreshing(workspace):
                 report_refusal(workspace, month or month_of_file(file, workspace), refusal)
         raise
     if file:
         require_first_snapshot(setup, file)
-    with explaining_outages(), locked(workspace, purpose), parallel_map(workspace, file) as pmap:
+    with (
+        explaining_outages(),
+        locked(workspace, purpose),
+        parallel_map(workspace, file) as pmap,
+        refreshing(workspace, reword_since),
+    ):
         if setup.fresh and workspace.found_columns.exists():  # Another run came first.
             setup = set_up(Workspace.open(workspace.folder, workspace.overrides), files)
         try:

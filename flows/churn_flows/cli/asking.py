@@ -58,11 +58,13 @@ def sent(
     from churn.services.sending import record_sent
     from churn.store.lock import locked
     from churn.store.published import summary_of
+    from churn_tasks.pages import refresh
 
     workspace, given = options.open(), existing(file)
     summary = summary_of(workspace, parse_month(month))
     with locked(workspace, "a record of a sent list"):
         entry = record_sent(workspace, month, UPath(given) if given else None, accept)
+        refresh(workspace, since=month)
     for warning in late_opt_outs(workspace, {month: summary}):
         logging.getLogger("churn").warning(warning)
     return entry, (
@@ -79,6 +81,7 @@ def rollback(options: Options) -> Shown:
     from churn.services.status import current
     from churn.store.lock import locked
     from churn.store.published import summary_of
+    from churn_tasks.pages import refresh
     from churn_tasks.step import explaining_outages
     from churn_tasks.tracking.registry import point_alias
 
@@ -88,6 +91,7 @@ def rollback(options: Options) -> Shown:
         point_alias(workspace)  # If MLflow is away, fails now: a second try must not withdraw two.
         gone, champion = roll_back(workspace)
         point_alias(workspace)
+        refresh(workspace, since=gone.month)
     status = current(workspace)
     sealed = any(each.sealed for each in status.months if each.month == gone.month)
     next_step = (

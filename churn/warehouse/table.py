@@ -7,12 +7,19 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import sqlalchemy as sa
+from alembic.ddl.base import AddColumn
 from upath import UPath
 
 from churn.months import Month
 
 BATCH_ROWS = 50_000
-_TYPES = {pa.float64(): sa.Double, pa.int32(): sa.Integer}
+_TYPES = {
+    pa.float64(): sa.Double,
+    pa.float32(): sa.Double,
+    pa.int64(): sa.BigInteger,
+    pa.int32(): sa.Integer,
+    pa.bool_(): sa.Boolean,
+}
 # Plain TEXT holds no Unicode on SQL Server, and only 256 bytes on Redshift.
 _TEXT = sa.Text().with_variant(sa.Unicode(), "mssql").with_variant(sa.String(65535), "redshift")
 _HAVE_INDEXES = ("postgresql", "sqlite", "mysql", "mariadb", "mssql", "oracle")
@@ -25,6 +32,7 @@ def replace_month(connection: sa.Connection, name: str, month: Month, scores: UP
         parquet = pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
         table = _table(name, parquet.schema_arrow, connection.dialect)
         table.create(connection, checkfirst=True)
+        _add_missing_columns(connection, table)
         connection.execute(table.delete().where(table.c.month == month))
         batches = (
             batch.add_column(0, "month", pa.repeat(month, len(batch)))
@@ -42,6 +50,15 @@ def _table(name: str, scores: pa.Schema, dialect: sa.Dialect) -> sa.Table:
     columns = [sa.Column(field.name, _TYPES.get(field.type, _TEXT)) for field in scores]
     month = sa.Column("month", sa.String(7), nullable=False, index=dialect.name in _HAVE_INDEXES)
     return sa.Table(table, sa.MetaData(), month, *columns, schema=schema or None)
+
+
+def _add_missing_columns(connection: sa.Connection, table: sa.Table) -> None:
+    """Those that the scores have gained since the table was created. Earlier rows get nulls."""
+    found = sa.inspect(connection).get_columns(table.name, table.schema)
+    present = {column["name"].lower() for column in found}
+    for column in table.columns:
+        if column.name not in present:
+            connection.execute(AddColumn(table.name, column, table.schema))
 
 
 def _copy(connection: sa.Connection, table: sa.Table, batches: Iterable[pa.RecordBatch]) -> None:

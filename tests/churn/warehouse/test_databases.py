@@ -83,8 +83,8 @@ def test_no_rows_leave_no_file(url, tmp_path):
     assert not (tmp_path / "out.parquet").exists()
 
 
-def publish(url, name, month, ids, folder):
-    scores = {"customer_id": ids, "churn_probability": [1 / 3] * len(ids)}
+def publish(url, name, month, ids, folder, **more):
+    scores = {"customer_id": ids, "churn_probability": [1 / 3] * len(ids), **more}
     pq.write_table(pa.table(scores), folder / "scores.parquet")
     with connected("publish", url, folder) as connection, connection.begin():
         table.replace_month(connection, name, month, UPath(folder / "scores.parquet"))
@@ -106,6 +106,19 @@ def test_a_month_replaces_only_itself_whatever_the_names_and_ids(url, tmp_path):
     assert sorted(rows(url, name, tmp_path), key=str) == sorted(expected, key=str)
 
 
+def test_an_existing_table_gains_the_columns_that_the_scores_have_gained(url, tmp_path):
+    name = 'Older"; 100%'
+    publish(url, name, "2026-01", ["a"], tmp_path)
+    months = pa.array([None], pa.float32())
+    publish(url, name, "2026-02", ["b"], tmp_path, value=[2.5], months=months, offer=["call"])
+    publish(url, name, "2026-03", ["c"], tmp_path, months=pa.array([1.5], pa.float32()))
+    assert sorted(rows(url, name, tmp_path)) == [
+        ("2026-01", "a", 1 / 3, None, None, None),
+        ("2026-02", "b", 1 / 3, 2.5, None, "call"),
+        ("2026-03", "c", 1 / 3, None, 1.5, None),
+    ]
+
+
 def test_a_failure_half_way_keeps_the_earlier_rows_and_quotes_no_customer(url, tmp_path):
     with connected("publish", url, tmp_path) as connection, connection.begin():
         connection.exec_driver_sql(
@@ -122,7 +135,8 @@ def test_a_failure_half_way_keeps_the_earlier_rows_and_quotes_no_customer(url, t
 def test_a_table_may_be_in_a_schema(server, tmp_path):
     with connected("publish", server, tmp_path) as connection, connection.begin():
         connection.exec_driver_sql('create schema "Marketing"')
-    publish(server, "Marketing.scores", "2026-01", ["a"], tmp_path)
+    publish(server, "Marketing.scores", "2025-12", ["a"], tmp_path)
+    publish(server, "Marketing.scores", "2026-01", ["a"], tmp_path, value=[1.0])
     text = 'select customer_id from "Marketing".scores where month = :month'
     assert pulled(server, text, tmp_path) == {"customer_id": ["a"]}
 

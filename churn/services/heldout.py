@@ -3,15 +3,19 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from churn.arrays import Floats
 from churn.campaign.records import Plan
-from churn.campaign.value import values_in
+from churn.campaign.value import own_lifetimes, values_in
 from churn.data.features.panel import load_panel
 from churn.data.outcomes.timeline import Timeline
 from churn.hashing import Keys, bucket_of, locate
+from churn.model.calibration import probability
 from churn.months import Month
+from churn.scoring.model import Model
 from churn.store.models import StoredModel
+from churn.survival.curves import Curves
 from churn.training.holdout import Holdout
 
 
@@ -28,7 +32,10 @@ def valued_holdout(stored: StoredModel, timeline: Timeline, plan: Plan) -> Holdo
     if len(by_month) != len(months) or not all(_filled(timeline, m, column) for m in months):
         return holdout
     value = np.concatenate(
-        [_values(timeline, *each, column, plan) for each in zip(months, by_month, strict=True)]
+        [
+            _values(stored.model, timeline, *each, column, plan)
+            for each in zip(months, by_month, strict=True)
+        ]
     )
     dropped = np.isnan(value)  # By a correction since the model was trained.
     if dropped.all():
@@ -42,9 +49,19 @@ def _filled(timeline: Timeline, month: Month, column: str) -> bool:
     return column in columns and bool(columns[column].filled)
 
 
-def _values(timeline: Timeline, month: Month, keys: Keys, column: str, plan: Plan) -> Floats:
-    panel = load_panel(timeline, month, bucket_of(keys), [column])
-    values, _ = values_in(panel.now, plan.terms, plan.lifetime_months)
+def _values(
+    model: Model, timeline: Timeline, month: Month, keys: Keys, column: str, plan: Plan
+) -> Floats:
+    bucket, months = bucket_of(keys), plan.lifetime_months
+    if model.survival and months is not None:
+        panel = model.panel(timeline, month, bucket, [column])
+        log_odds = model.log_odds(panel)
+        risks = {"churn_probability": probability(log_odds)} | model.curve_columns(panel, log_odds)
+        own = own_lifetimes(Curves(model.survival, month, pa.table(risks)), plan.terms)
+        values, _ = values_in(panel.now, plan.terms, own)
+    else:
+        panel = load_panel(timeline, month, bucket, [column])
+        values, _ = values_in(panel.now, plan.terms, months)
     first = locate(keys, panel.keys)
     # With no id, rows with the same features share a key, and follow one another.
     rows = first + np.arange(len(keys)) - np.searchsorted(keys, keys)

@@ -24,7 +24,7 @@ from churn.survival.tail import Tail, fit_tail
 _BAND_STARTS = (1, 2, 3, 5, 9)
 _MOST_LEAVERS, _STAYERS_FOR_EACH, _FEWEST_LEAVERS = 25_000, 3, 60
 """In the sample of one band's customer-months."""
-_PERSISTENCES, _USUAL_PERSISTENCE, _PERSISTENCE_STD = np.linspace(0.3, 0.98, 18), 0.75, 0.12
+_PERSISTENCES, _USUAL_PERSISTENCE, _PERSISTENCE_STD = np.linspace(0, 1, 21), 0.8, 0.25
 _PRIOR_LEAVERS = 30
 """The weight of "no correction", against the leavers that were seen."""
 _TREES = {

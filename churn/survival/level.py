@@ -19,7 +19,7 @@ UNKNOWN_CUSTOMERS = 0.06
 """The extra standard error of a month whose extract is gone, so that only its rate is known."""
 
 # Each part's possible standard deviations, with their prior chances.
-_WALK = {0.0: 0.35, 0.015: 0.3, 0.04: 0.25, 0.12: 0.1}
+_WALK = {0.0: 0.35, 0.015: 0.3, 0.04: 0.24, 0.12: 0.08, 0.4: 0.03}
 _SLOPE = {0.0: 0.5, 0.008: 0.3, 0.025: 0.2}
 _OWN_SEASON = {0.0: 0.55, 0.04: 0.25, 0.15: 0.15, 0.45: 0.05}
 _SMOOTH_SEASON = {0.0: 0.6, 0.1: 0.28, 0.3: 0.12}

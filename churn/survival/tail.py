@@ -9,8 +9,8 @@ from churn.arrays import Floats
 from churn.record import Record
 
 _CONCENTRATIONS = np.geomspace(0.5, 5000, 400)
-_PRIOR_CONCENTRATION, _PRIOR_LOG_STD = 150, 1.5
-"""With no evidence, the hazard falls by a fifth in three years."""
+_PRIOR_CONCENTRATION, _PRIOR_LOG_STD = 300, 1.5
+"""With no evidence, the hazard falls by a tenth in three years."""
 
 
 class Tail(Record):

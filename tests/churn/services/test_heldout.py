@@ -63,6 +63,8 @@ def test_a_later_plan_revalues_the_same_rows_and_a_lost_extract_leaves_no_values
     )
     plan = summary.campaign.model_copy(update={"terms": terms, "lifetime_months": 10})
     rows = valued_holdout(stored, timeline, plan).heldout
-    assert rows.value[rows.left] == pytest.approx(200 * terms.settings.margin * 10)
+    # A saved customer pays once, and then leaves at between their own 80% and everyone's 24%.
+    lifetimes = rows.value[rows.left] / (200 * terms.settings.margin)
+    assert 1 / 0.8 < lifetimes.min() < lifetimes.max() < 1 / 0.24
     del timeline.extracts["2026-02"]
     assert valued_holdout(stored, timeline, plan).heldout.value is None

@@ -42,10 +42,10 @@ def mean_risk(model, line):
     return probability(model.log_odds(panel, np.zeros(len(panel), bool))).mean()
 
 
-def test_probabilities_follow_a_base_rate_that_moves(tmp_path):
-    line, model, training, _ = trained(tmp_path, company([-3, -3, -3, -2, -1, -1]))
-    assert (training.kind, training.heldout_months) == ("out_of_time", ("2026-05",))
-    newest = line.extracts["2026-05"].profile.labels["yes"] / 3_000
+def test_probabilities_follow_a_base_rate_that_has_moved(tmp_path):
+    line, model, training, _ = trained(tmp_path, company([-2] * 4 + [-1] * 5))
+    assert (training.kind, training.heldout_months) == ("out_of_time", ("2026-08",))
+    newest = line.extracts["2026-08"].profile.labels["yes"] / 3_000
     assert mean_risk(model, line) == pytest.approx(newest, rel=0.06)
 
 

@@ -41,8 +41,10 @@ def backfilled(_backfilled, tmp_path):
 
 
 def published_files(churn):
+    """All but the overview, which also shows a refusal."""
     folders = [churn.folder / name for name in ("scores", "reports", "incoming", "expectations")]
-    return {path: path.read_bytes() for f in folders for path in f.rglob("*") if path.is_file()}
+    files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
+    return {path: path.read_bytes() for path in files if path.name != "index.html"}
 
 
 def mlflow_of(churn):

@@ -34,3 +34,10 @@ def page():
         opened.on("request", lambda request: opened.requests.append(request.url))
         yield opened
         browser.close()
+
+
+def cut_off(view):
+    """The text of each table that reaches beyond the page's right edge."""
+    return view.locator("table").evaluate_all(
+        "all => all.filter(t => t.getBoundingClientRect().right > innerWidth).map(t => t.innerText)"
+    )

@@ -25,13 +25,17 @@ class Links(NamedTuple):
 
 
 @words.in_its_currency
-def render_overview(newest: Summary, rows: Sequence[MonthRow], links: dict[Month, Links]) -> str:
+def render_overview(
+    newest: Summary, rows: Sequence[MonthRow], links: dict[Month, Links], runs: str | None
+) -> str:
+    """`runs` is the address of MLflow's list of months."""
     ledger = [row.entry for row in rows if row.entry]
     return render_page(
         "overview.html",
         summary=newest,
         rows=rows,
         links=links,
+        runs=runs,
         ledger=ledger,
         charts=figures.of_ledger(ledger),
         words=words,

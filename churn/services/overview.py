@@ -25,13 +25,18 @@ def write_overview(
     write_text(overview_of(workspace), overview(status, published, links))
 
 
-def overview(status: Status, published: Mapping[Month, Summary], links: dict[Month, Links]) -> str:
+def overview(
+    status: Status,
+    published: Mapping[Month, Summary],
+    links: dict[Month, Links],
+    runs: str | None = None,
+) -> str:
     entries = {entry.month: entry for entry in status.ledger}
     rows = [
         MonthRow(each.month, each.full_state, state_notice(each), entries.get(each.month))
         for each in status.months
     ]
-    return render_overview(published[max(published)], rows, links)
+    return render_overview(published[max(published)], rows, links, runs)
 
 
 def state_notice(month: MonthStatus) -> Notice | None:

@@ -46,7 +46,7 @@ def log_overview(workspace: Workspace, status: Status, published: Mapping[Month,
         )
         for month, each in runs.items()
     }
-    client.log_text(run_id, overview(status, published, found), OVERVIEW)
+    client.log_text(run_id, overview(status, published, found, links.months_page(months)), OVERVIEW)
     link = links.markdown("Open the overview", run.info.experiment_id, run_id, OVERVIEW)
     listed = [
         f"- {month_name(month)}: [report]({links.largest_view(months, each, REPORT)}), "

@@ -40,7 +40,7 @@ def serve(port: int, experiment: str) -> None:
 
 
 def _first_choices(experiment: str) -> str:
-    """Unless a browser has chosen otherwise: no assistant, and the list with its profit columns.
+    """Once in each browser: no assistant, and the list with its profit columns.
 
     MLflow applies a saved view only on arrival, and forgets it when one comes back to the list.
     """
@@ -49,10 +49,10 @@ def _first_choices(experiment: str) -> str:
         "mlflow.workflowType_v1": "machine_learning",
         f'MLflowLocalStorage-1.1-ExperimentPage-["{experiment}"]-ReactComponentState': MONTHS_VIEW,
     }
-    return (
-        f"<script>for (const [key, choice] of Object.entries({json.dumps(choices)})) "
-        "localStorage[key] ??= JSON.stringify(choice);</script>"
-    )
+    done = f"churn.chosen.{experiment}"
+    stored = {key: json.dumps(choice) for key, choice in (choices | {done: True}).items()}
+    assign = f"Object.assign(localStorage, {json.dumps(stored)})"
+    return f'<script>if (!localStorage["{done}"]) {assign};</script>'
 
 
 if __name__ == "__main__":

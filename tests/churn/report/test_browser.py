@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from churn.report.page import render
-from tests.browser import page  # noqa: F401
+from tests.browser import cut_off, page  # noqa: F401
 from tests.churn.report.company import MARKUP, month, prospects
 
 
@@ -64,12 +64,58 @@ def test_the_controls_start_at_the_published_figures_and_recompute_them(visit):
     assert view.locator("#list-curve").inner_html() != curve
 
     view.fill("#save-rate", "0")
-    view.fill("#value", "")
     assert view.locator("#depth-loses").is_visible()
     assert view.locator("#deciles .best").count() == 0
 
     view.click("#reset")
     assert amount(view, "list-profit") == round(summary.campaign.expected_profit)
+
+
+@pytest.mark.parametrize("typed", ["", "150", "-20"])
+def test_a_box_with_no_valid_number_says_so_and_counts_as_the_plans(visit, typed):
+    view, plan = visit(report()), month()[0].campaign
+    view.fill("#save-rate", "15")
+    view.fill("#save-rate", typed)
+    assert "type a number from 0 to 100" in view.locator("#wrong").inner_text()
+    assert amount(view, "list-profit") == round(plan.expected_profit)
+
+
+def test_after_back_the_figures_are_those_of_the_boxes(visit, tmp_path):
+    view, plan = visit(report()), month()[0].campaign
+    view.fill("#incentive", "60")
+    (tmp_path / "other.html").write_text("Elsewhere")
+    view.goto((tmp_path / "other.html").as_uri())
+    view.go_back()
+    incentive = float(view.input_value("#incentive"))
+    listed, _ = by_hand(plan.mean_value, incentive, plan.economics.save_rate)
+    assert amount(view, "list-profit") == pytest.approx(listed, abs=0.51)
+
+
+def test_a_printed_what_if_is_marked_and_gives_the_plans_profit_beside_its_own(visit):
+    view, plan = visit(report()), month()[0].campaign
+    assert "what if" not in view.inner_text("main").lower()
+    view.fill("#incentive", "60")
+    view.emulate_media(media="print")
+    printed = view.inner_text("#profit")
+    assert "What if, and not the plan. Incentive: 60, not 35." in printed
+    assert f"On the plan's terms it is {plan.expected_profit:,.0f}." in printed
+    assert printed.count("what if") == 3
+
+
+def test_the_keyboard_goes_on_from_the_section_that_a_link_led_to(visit):
+    view = visit(report())
+    view.locator("nav a[href='#profit']").press("Enter")
+    view.keyboard.press("Tab")
+    assert view.evaluate("document.activeElement.id") == "value"
+
+
+def test_the_controls_keep_the_currency_and_show_it_as_text(visit):
+    summary, *rest = month()
+    view = visit(render(summary.model_copy(update={"currency": "<i>&"}), *rest).html)
+    view.fill("#save-rate", "0")
+    loss = -by_hand(summary.campaign.mean_value, 35, 0)[0]
+    assert view.inner_text("#list-profit") == f"−<i>&{loss:,.0f}"
+    assert "The list: −<i>&" in view.text_content("#list-curve")
 
 
 def test_it_works_in_a_sandboxed_frame_and_shows_markup_as_text(visit):
@@ -88,7 +134,9 @@ def test_it_works_in_a_sandboxed_frame_and_shows_markup_as_text(visit):
 
 def test_every_kind_of_month_fits_a_phone(visit):
     for case in ({}, {"kind": "snapshot", "learnt": False}, {"signal": False}):
-        view = visit(report(**case))
+        summary, *rest = month(**case)
+        view = visit(render(summary.model_copy(update={"currency": "CHF"}), *rest).html)
         view.set_viewport_size({"width": 360, "height": 740})
+        assert cut_off(view) == []
         assert view.evaluate("document.documentElement.scrollWidth") <= 360
         assert "NaN" not in view.locator("main #profit").inner_html()

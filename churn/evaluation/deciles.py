@@ -74,3 +74,8 @@ def above_break_even(heldout: LabelledScores, economics: Economics) -> AboveBrea
 def best_depth(table: pd.DataFrame) -> int:
     """The number of deciles that earns most: 0 where every depth loses."""
     return int(np.argmax(np.r_[0, table["cumulative_profit"]]))
+
+
+def best_profit(table: pd.DataFrame) -> float:
+    """At the best number of deciles, which may be none."""
+    return max(float(table["cumulative_profit"].max()), 0)

@@ -9,9 +9,9 @@ import pandas as pd
 
 from churn.arrays import Floats, Mask
 from churn.economics import Economics
-from churn.evaluation.deciles import above_break_even, decile_table
+from churn.evaluation.deciles import above_break_even, best_profit, decile_table
 from churn.evaluation.heldout import LabelledScores
-from churn.evaluation.records import Evaluation, EvaluationKind
+from churn.evaluation.records import Evaluation, EvaluationKind, RuleResult
 from churn.evaluation.roc import Roc
 from churn.intervals import Z95, share_of
 from churn.months import Month
@@ -159,7 +159,7 @@ def measures(rows: LabelledScores, called: Mask, economics: Economics) -> dict[s
     confusion, deciles = Confusion.of(left, called, weight), decile_table(rows, economics)
     return {
         "profit": above_break_even(rows, economics).earned,
-        "decile_profit": max(deciles["cumulative_profit"].max(), 0),
+        "decile_profit": best_profit(deciles),
         "log_loss": log_loss(left, risk, weight),
         "brier": brier(left, risk, weight),
         "auc": auc(left, risk, weight),
@@ -178,7 +178,11 @@ def measures(rows: LabelledScores, called: Mask, economics: Economics) -> dict[s
 
 
 def evaluate(
-    heldout: LabelledScores, kind: EvaluationKind, months: Iterable[Month], economics: Economics
+    heldout: LabelledScores,
+    kind: EvaluationKind,
+    months: Iterable[Month],
+    economics: Economics,
+    rule: RuleResult | None = None,
 ) -> Evaluation:
     if not len(heldout) or not np.isfinite(heldout.probability).all():
         raise ValueError("An evaluation needs held-out rows, each with a finite probability.")
@@ -193,6 +197,7 @@ def evaluate(
         customers=int(decile_table(heldout, economics)["customers"].sum()),
         churn_rate=rows.churn_rate,
         found_signal=found_signal(heldout, kind),
+        rule=rule,
         auc_range=Interval(estimate=area, low=max(area - margin, 0), high=min(area + margin, 1)),
         **{name: value for name, value in found.items() if name in Evaluation.model_fields},
     )

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from churn.months import Month
 from churn.record import Interval, Record
 
@@ -9,6 +11,17 @@ EvaluationKind = Literal["out_of_time", "cross_validated", "snapshot"]
 
 SMALLEST = 20
 """The fewest customers in a group that is shown under a value from their own data."""
+
+
+class RuleResult(Record):
+    """The best rule on a single column, on the model's own held-out rows."""
+
+    column: str
+    riskiest: str
+    """The category or range that it puts first."""
+    auc: float
+    profit: float
+    """At its own best number of deciles."""
 
 
 class Evaluation(Record):
@@ -32,6 +45,8 @@ class Evaluation(Record):
     empc: float
     profit: float
     """Of a campaign to the held-out customers, at the best number of deciles."""
+    rule: RuleResult | None = Field(None, exclude_if=lambda rule: rule is None)
+    """None where the extracts that it would be learnt from or tested on are gone."""
 
 
 class ModelResult(Record):

@@ -1,0 +1,71 @@
+"""Knowing erased customers again, from keyed hashes of their keys."""
+
+import hashlib
+import secrets
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field
+
+from churn.arrays import Mask
+from churn.data.reading.accounts import person_keys
+from churn.hashing import KEY, Keys, mix
+from churn.ids import id_keys
+from churn.record import Record
+
+_PREFIX_DIGITS = 6
+
+
+class Erased(Record):
+    """A key gives its id away, as `keys_of` can be inverted. These hashes can only be compared."""
+
+    secret: str = Field(default_factory=lambda: secrets.token_hex(16))
+    hashes: tuple[str, ...] = ()
+    """Sorted. Each starts with 24 bits that are quick to compute, and rule out nearly everyone."""
+
+    def __bool__(self) -> bool:
+        return bool(self.hashes)
+
+    def adding(self, keys: Keys) -> "Erased":
+        return Erased(secret=self.secret, hashes=tuple(sorted({*self.hashes, *self._hashed(keys)})))
+
+    def has(self, keys: Keys) -> Mask:
+        found = np.isin(self._prefixes(keys), self._known_prefixes)
+        likely, places = np.unique(keys[found], return_inverse=True)
+        known = set(self.hashes)
+        found[found] = np.array([each in known for each in self._hashed(likely)], bool)[places]
+        return found
+
+    def has_ids(self, ids: pa.Array | pa.ChunkedArray) -> Mask:
+        """As they are spelt: erasing `007` leaves `7` alone."""
+        return self.has(id_keys(ids)) & np.asarray(ids.is_valid())
+
+    def has_accounts(self, accounts: pa.Array | pa.ChunkedArray) -> Mask:
+        keys = account_keys(accounts)
+        return self.has(keys) & (keys != 0)
+
+    @cached_property
+    def _known_prefixes(self) -> list[int]:
+        return [int(each[:_PREFIX_DIGITS], 16) for each in self.hashes]
+
+    def _prefixes(self, keys: Keys) -> Keys:
+        salt = np.uint64(int(self.secret[:16], 16))
+        return mix(keys ^ salt) >> np.uint64(64 - 4 * _PREFIX_DIGITS)
+
+    def _hashed(self, keys: Keys) -> list[str]:
+        secret = bytes.fromhex(self.secret)
+        return [
+            f"{prefix:0{_PREFIX_DIGITS}x}"
+            + hashlib.blake2b(key.to_bytes(8), key=secret, digest_size=12).hexdigest()
+            for key, prefix in zip(keys.tolist(), self._prefixes(keys).tolist(), strict=True)
+        ]
+
+
+NOBODY = Erased(secret="0" * 32)
+
+
+def account_keys(accounts: pa.Array | pa.ChunkedArray) -> Keys:
+    """The `person_keys` of those accounts, and 0 for one that is blank or stands for none."""
+    rows = pa.table({KEY: np.zeros(len(accounts), np.uint64), "account": accounts})
+    return person_keys(rows, "account")

@@ -13,7 +13,7 @@ from churn.evaluation.metrics import Confusion
 from churn.evaluation.records import SMALLEST, Insights
 from churn.model.recipe import Recipe
 from churn.money import prefix
-from churn.report import figures, notices, promises, words
+from churn.report import figures, forecast, notices, promises, words
 from churn.report.html import render_page, sections
 from churn.report.svg import as_file
 from churn.summary import Summary
@@ -41,11 +41,14 @@ def render(summary: Summary, heldout: LabelledScores, insights: Insights, recipe
         "roc": figures.roc(heldout, summary.evaluation),
         "importance": figures.importance(insights),
         "tuning": figures.tuning(recipe),
+        "forecast": forecast.leavers_chart(summary),
+        "forecast_revenue": forecast.revenue_chart(summary),
         **figures.of_ledger(summary.ledger),
     }
     html = render_page(
         "report.html",
         **_context(summary),
+        forecast=forecast,
         insights=insights,
         recipe=recipe,
         charts=charts,

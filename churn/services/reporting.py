@@ -8,6 +8,7 @@ from churn.evaluation.metrics import evaluate
 from churn.evaluation.records import Insights
 from churn.files import load, write_text
 from churn.report.page import render
+from churn.services.forecasting import forecast_month
 from churn.services.heldout import valued_holdout
 from churn.services.planning import Planned
 from churn.services.restating import with_rollbacks
@@ -52,6 +53,7 @@ def report_month(
         campaign=planned.plan,
         sent=planned.sent,
         ledger=planned.ledger,
+        forecast=forecast_month(catalog, timeline, scoring, planned.plan.terms),
         mlflow=run,
         currency=workspace.settings.report.currency,
         seconds={},

@@ -4,6 +4,7 @@ from churn.campaign.records import LedgerEntry
 from churn.months import ordinal
 from churn.settings import Settings
 from churn.summary import Summary
+from churn.survival.records import Forecast
 from churn.training.records import TrainingCard
 
 Point = tuple[str, float, int]
@@ -44,6 +45,7 @@ def metrics(summary: Summary) -> dict[str, float]:
         "targets": plan.targets,
         "controls": plan.controls,
         "customers": summary.customers,
+        **(_forecast(summary.forecast) if summary.forecast else {}),
         "planned_save_rate": round(plan.terms.save_rate.estimate, 4),
     }
 
@@ -56,6 +58,16 @@ def ledger_points(summary: Summary) -> list[Point]:
         for name, value in results(entry).items()
         if entry.effect or name != "promised_profit"
     ]
+
+
+def _forecast(forecast: Forecast) -> dict[str, float]:
+    found = {}
+    for months in (3, 12):
+        losses = forecast.running[months - 1]
+        found[f"leavers_next_{months}_months"] = round(losses.leavers.estimate)
+        if losses.lost_revenue:
+            found[f"lost_revenue_next_{months}_months"] = losses.lost_revenue.estimate
+    return found
 
 
 def results(entry: LedgerEntry) -> dict[str, float]:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from churn.arrays import Floats
 from churn.hashing import Keys, draw
 from churn.months import Month, ordinal
 from churn.simulation.lives import (
@@ -17,8 +18,11 @@ from churn.simulation.lives import (
     People,
     bell,
     ids_of,
+    lines_of,
+    nature_of,
     numbered,
     pick,
+    revenue_of,
     trait,
 )
 from churn.simulation.parameters import Company
@@ -31,12 +35,11 @@ _NAMES = [
     for initial in "ABCDEFGHJKLMNPRSTW"
     for last in _LAST.split()
 ]
-_PRICES = np.array([39.0, 69.0, 119.0])
 
 
 def extract(company: Company, people: People, later: People | None) -> pa.Table:
     """A month's rows. `later` holds the same seats a horizon on, if that is known."""
-    table = pa.table({**_account(people), **_conduct(company, people), **_extras(company, people)})
+    table = shown(company, people)
     if company.source == "flag":
         return table.append_column("churned", _yes_or_no(people["left"]))
     if company.source == "cancellations":
@@ -56,36 +59,43 @@ def cancellations(people: People, month: Month) -> pa.Table:
     return pa.table({"customer_id": ids_of(leavers), "cancelled_on": dates})
 
 
-def _account(people: People) -> dict[str, Any]:
-    nature = people["nature"].copy()
-    traits = {name: trait(nature, name) for name in TRAITS}
-    lines = 1 + pick(nature, "lines", (0.6, 0.25, 0.1, 0.05))
-    discount = 0.05 * pick(nature, "discount", (0.6, 0.2, 0.1, 0.1))
-    revenue = _PRICES[traits["plan"]] * (1 + 0.5 * (lines - 1)) * (1 - discount)
+def shown(company: Company, people: People) -> pa.Table:
+    """Every column but the label."""
+    parts = _account(company, people), _conduct(company, people), _extras(company, people)
+    return pa.table({name: values for part in parts for name, values in part.items()})
+
+
+def _account(company: Company, people: People) -> dict[str, Any]:
+    nature, holder = people["nature"].copy(), nature_of(company, people["account"])
     return {
         "customer_id": ids_of(people),
-        "name": _words((draw(nature, "name") * len(_NAMES)).astype(np.intp), _NAMES),
-        "phone": numbered("555-", (draw(nature, "phone") * 1e7).astype(np.int64), 7),
-        "may_contact": _yes_or_no(draw(nature, "consent") < 0.95),
-        **{name: _words(codes, TRAITS[name]) for name, codes in traits.items()},
+        **({"account_id": numbered("A", people["account"], 9)} if company.accounts else {}),
+        "name": _words((draw(holder, "name") * len(_NAMES)).astype(np.intp), _NAMES),
+        "phone": numbered("555-", (draw(holder, "phone") * 1e7).astype(np.int64), 7),
+        "may_contact": _yes_or_no(draw(holder, "consent") < 0.95),
+        **{name: _words(trait(nature, name), TRAITS[name]) for name in TRAITS},
         "signup_date": _day_in(people["joined"], nature),
-        "lines": lines,
-        "monthly_revenue": revenue.round(2),
+        "lines": lines_of(nature),
+        "monthly_revenue": revenue_of(company, people),
     }
 
 
 def _conduct(company: Company, people: People) -> dict[str, Any]:
     state = people["state"].copy()
     mood = np.zeros(len(people), np.intp) if company.behaviour_only else people["mood"]
+    frailty = company.frailty * bell(people["nature"], "frailty") if company.frailty else 0
 
-    def counted(purpose: str, typical: tuple[float, ...], spread: float) -> NDArray[np.int64]:
-        return np.asarray(np.take(typical, mood) * np.exp(spread * bell(state, purpose)), np.int64)
+    def counted(
+        purpose: str, typical: tuple[float, ...], spread: float, lasting: Floats | float = 0
+    ) -> NDArray[np.int64]:
+        factor = np.exp(spread * bell(state, purpose) + lasting)
+        return np.asarray(np.take(typical, mood) * factor, np.int64)
 
     return {
         "usage_hours": people["usage"][:, 0].round(2),
         "days_since_login": counted("login", (2.5, 6, 15), 0.55),
         "support_calls": counted("calls", (0.6, 1.3, 3), 0.55),
-        "late_payments": counted("late", (0.35, 0.6, 1.1), 0.6),
+        "late_payments": counted("late", (0.35, 0.6, 1.1), 0.6, 0.6 * frailty),
     }
 
 

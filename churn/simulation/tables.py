@@ -1,5 +1,6 @@
 """The simulated company as a billing system would export it today, and a simulated shop's log."""
 
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,8 @@ import pyarrow.parquet as pq
 from churn.hashing import draw
 from churn.months import Month, last_day, ordinal, shift
 from churn.simulation import columns
-from churn.simulation.company import Company
-from churn.simulation.lives import People, World, bell
+from churn.simulation.company import Company, Simulation
+from churn.simulation.lives import People, bell
 
 FILLED_LATER = {
     "customers": {"segment_code", "months_with_us", "points"},
@@ -33,7 +34,7 @@ def write_tables(company: Company, months: int, folder: Path) -> dict[str, Path]
     leavers from before the start, renewals with a gap of some days, usage keyed by subscription,
     logins with no customer, and a last month that is covered only in part.
     """
-    lives = World(company, {}).lives(np.arange(company.customers))
+    lives = Simulation(company).lives()
     seen = pd.concat(
         _seen(company, people, shift(company.start, number))
         for number, people in enumerate(islice(lives, months + 1))
@@ -61,7 +62,7 @@ def write_tables(company: Company, months: int, folder: Path) -> dict[str, Path]
 
 def _seen(company: Company, people: People, month: Month) -> pd.DataFrame:
     rows: pd.DataFrame = columns.extract(
-        Company(1, extra_columns=company.extra_columns), people, None
+        replace(company, source="flag", behaviour_only=False), people, None
     ).to_pandas(date_as_object=False)
     first = np.datetime64(month, "D")
     day = first + (draw(people["state"].copy(), "day") * 28).astype(int) * _DAY

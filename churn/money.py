@@ -31,9 +31,9 @@ def price(amount: float) -> str:
 
 
 def prefix() -> str:
-    """What stands before the digits. A code is set off by a space that does not break."""
+    """What stands before the digits. A code is set off by a space."""
     currency = (_CURRENCY.get() or "").strip()
-    return f"{currency}\N{NO-BREAK SPACE}" if currency[-1:].isalnum() else currency
+    return f"{currency} " if currency[-1:].isalnum() else currency
 
 
 def titled(title: str) -> str:

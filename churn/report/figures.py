@@ -18,6 +18,7 @@ from churn.months import ordinal
 from churn.report.charts import Axis, Chart, Line, bars, curves, month_axis, ranking, share
 from churn.report.promises import promised_and_earned
 from churn.report.svg import ACCENT, PALE, WARM
+from churn.survival.records import Forecast
 
 WHOLE = (0, 1.02)
 
@@ -190,6 +191,27 @@ def promised_profit(ledger: Sequence[LedgerEntry]) -> Chart | None:
         f"The promise is within the result's range for {kept} of "
         f"{plural(len(known), 'measured campaign')}.",
         curves(lines, month_axis([*promised]), Axis(titled("Profit"))),
+    )
+
+
+def churn_by_month(forecast: Forecast | None) -> Chart | None:
+    """Also for the months whose extracts were read and never published."""
+    past = forecast.rates if forecast else {}
+    rates = {
+        ordinal(m) + 1: r.next_month for m, r in sorted(past.items()) if r.next_month is not None
+    }
+    if len(rates) < 2:
+        return None
+    values = [*rates.values()]
+    return Chart(
+        "Churn by month",
+        f"The share of customers who left in each month, among those who were left alone: "
+        f"{percent(values[-1])} in the newest, and {percent(np.mean(values))} on average.",
+        curves(
+            [Line("", [*rates], values, "marked")],
+            month_axis([*rates]),
+            Axis("Churn", share, (0, 1.15 * max(values) or 1)),
+        ),
     )
 
 

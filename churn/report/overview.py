@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from churn.campaign.records import LedgerEntry
 from churn.months import Month
-from churn.report import figures, notices, promises, words
+from churn.report import figures, forecast, notices, promises, words
 from churn.report.html import render_page
 from churn.summary import Summary
 
@@ -37,7 +37,12 @@ def render_overview(
         links=links,
         runs=runs,
         ledger=ledger,
-        charts=figures.of_ledger(ledger),
+        charts={
+            "profit": figures.promised_profit(ledger),
+            "churn": figures.churn_by_month(newest.forecast) or figures.predicted_churn(ledger),
+            "leavers": forecast.leavers_chart(newest),
+        },
+        forecast=forecast,
         words=words,
         notices=notices,
         promises=promises,

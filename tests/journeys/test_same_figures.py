@@ -4,9 +4,9 @@ import math
 import random
 import re
 import shutil
-from pathlib import Path
 
 import pytest
+from mlflow.artifacts import load_text
 
 from tests.journeys.conftest import mlflow_of, read, rewrite
 
@@ -22,7 +22,7 @@ def written(amount):
 
 
 def artifact(client, run_id, name):
-    return Path(client.download_artifacts(run_id, name)).read_text()
+    return load_text(f"{client.get_run(run_id).info.artifact_uri}/{name}")
 
 
 def assert_all_agree(churn):

@@ -1,11 +1,15 @@
 """A workspace's MLflow client and experiments."""
 
 import os
+import tempfile
 from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from mlflow import MlflowClient
+from mlflow.entities import Run
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from churn.store.credentials import without_credentials
 from churn.store.workspace import Workspace
@@ -49,3 +53,11 @@ def experiment_of(workspace: Workspace, name: str, note: str, tags: Mapping[str,
         **tags,
     }
     return client.create_experiment(name, None if team_uri() else artifacts_uri(workspace), tags)
+
+
+def replace_page(workspace: Workspace, run: Run, name: str, html: bytes) -> None:
+    """Not by `log_text`, which goes where the run's id first led, even in a workspace's copy."""
+    store = get_artifact_repository(run.info.artifact_uri, client_of(workspace).tracking_uri)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, name).write_bytes(html)
+        store.log_artifact(str(Path(folder, name)))

@@ -19,7 +19,7 @@ from churn.store.restating import OVERVIEW, REPORT
 from churn.store.workspace import Workspace
 from churn.summary import Summary
 from churn_tasks.tracking import links
-from churn_tasks.tracking.client import client_of, experiment_of
+from churn_tasks.tracking.client import client_of, experiment_of, replace_page
 from churn_tasks.tracking.location import team_server
 from churn_tasks.tracking.runs import ABOUT, NOTE, monthly_experiment
 
@@ -46,7 +46,8 @@ def log_overview(workspace: Workspace, status: Status, published: Mapping[Month,
         )
         for month, each in runs.items()
     }
-    client.log_text(run_id, overview(status, published, found, links.months_page(months)), OVERVIEW)
+    page = overview(status, published, found, links.months_page(months))
+    replace_page(workspace, run, OVERVIEW, page.encode())
     link = links.markdown("Open the overview", run.info.experiment_id, run_id, OVERVIEW)
     listed = [
         f"- {month_name(month)}: [report]({links.largest_view(months, each, REPORT)}), "

@@ -25,7 +25,7 @@ from churn.store.restating import REPORT
 from churn.store.workspace import Workspace
 from churn.summary import Summary
 from churn_tasks.tracking import figures, links
-from churn_tasks.tracking.client import client_of, experiment_of
+from churn_tasks.tracking.client import client_of, experiment_of, replace_page
 from churn_tasks.tracking.figures import Point
 
 if TYPE_CHECKING:
@@ -137,7 +137,7 @@ def update_months(workspace: Workspace, status: Status, published: Mapping[Month
         if run.data.tags.get("report") != tags["report"]:
             points += _new_points(client, run_id, figures.ledger_points(summary))
             if html := read_if_there(place_of(workspace, entry.month, REPORT)):
-                client.log_text(run_id, html.decode(errors="replace"), REPORT)
+                replace_page(workspace, run, REPORT, html)
         changed = [RunTag(k, v) for k, v in tags.items() if run.data.tags.get(k) != v]
         if points or changed:
             client.log_batch(run_id, _metrics(points), tags=changed)

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from prefect import flow
 from pydantic import SecretStr
 
 from churn.errors import UsageError
@@ -12,6 +11,7 @@ from churn.services.pulling import months_to_pull, tables_to_pull
 from churn.services.status import Status
 from churn.store.catalog import data_files
 from churn.store.workspace import Workspace
+from churn_flows.flow import flow
 from churn_flows.month import build_month
 from churn_tasks.month import clean_up
 from churn_tasks.notifying import notify, notify_crash, notifying_failure, open_or_notify
@@ -20,7 +20,7 @@ from churn_tasks.validating import validate_history
 from churn_tasks.warehouse import pull_months, pull_tables
 
 
-@flow(name="churn-backfill", persist_result=False, on_crashed=[notify_crash])
+@flow("churn-backfill", on_crashed=[notify_crash])
 def backfill(
     start: MonthText | None = None,
     end: MonthText | None = None,

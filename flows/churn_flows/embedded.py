@@ -1,4 +1,4 @@
-"""Prefect's server for the length of one command, unless there is one to use.
+"""Prefect's server for the length of one command on a cluster, unless there is one to use.
 
 Prefect's own temporary server starts only when the first flow does, registers every block type,
 and outlives a killed command. This one boots while the libraries load, on an empty database of
@@ -7,6 +7,7 @@ its own, and ends with the process that started it.
 
 import atexit
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -19,14 +20,20 @@ def configured() -> bool:
         return True
     home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
     profiles = Path(os.environ.get("PREFECT_PROFILES_PATH", home / "profiles.toml"))
-    if not any(path.exists() for path in (profiles, *map(Path, _LOCAL_SETTINGS))):
-        return False
+    if not (profiles.exists() or Path("prefect.toml").exists() or _in_shared_files()):
+        return False  # Without importing Prefect, which takes a second.
     from prefect.settings import get_current_settings
 
     return bool(get_current_settings().api.url)
 
 
-_LOCAL_SETTINGS = (".env", "prefect.toml", "pyproject.toml")
+def _in_shared_files() -> bool:
+    """Whether the working folder's `.env` or `pyproject.toml` may hold settings of Prefect's."""
+    files = filter(Path.is_file, map(Path, (".env", "pyproject.toml")))
+    return any(
+        re.search(rb"(?i)prefect_(api|prof|home)|tool\W+prefect|\[tool\]", f.read_bytes())
+        for f in files
+    )
 
 
 def use_server(url: str) -> None:

@@ -1,23 +1,24 @@
 """The flows for one month: train and score, score alone, or plan again."""
 
-from prefect import flow
 from pydantic import SecretStr
 from upath import UPath
 
-from churn.months import MonthRange, parse_month
+from churn.months import MonthRange
 from churn.services.champions import required_champion
 from churn.services.request import campaign_for, month_to_build
 from churn.services.states import require_unsealed
 from churn.store.published import summary_of
 from churn.store.workspace import Workspace
 from churn.summary import Skipped, Summary
-from churn_flows.month import build_month, plan_again
+from churn_flows import planning
+from churn_flows.flow import flow
+from churn_flows.month import build_month
 from churn_tasks.arrival import await_extract, fetch_extract, scheduled_month
 from churn_tasks.notifying import notify, notify_crash, notifying_failure, open_or_notify
-from churn_tasks.opening import MonthText, locked_workspace, open_workspace
+from churn_tasks.opening import MonthText, locked_workspace
 
 
-@flow(name="churn-monthly", persist_result=False, on_crashed=[notify_crash])
+@flow("churn-monthly", on_crashed=[notify_crash])
 def monthly(
     month: MonthText | None = None,
     file: str | None = None,
@@ -35,7 +36,7 @@ def monthly(
     return _one_month(open_or_notify(workspace, overrides), month, file, accept, training=True)
 
 
-@flow(name="churn-score", persist_result=False, on_crashed=[notify_crash])
+@flow("churn-score", on_crashed=[notify_crash])
 def score(
     month: MonthText | None = None,
     file: str | None = None,
@@ -73,13 +74,4 @@ def _one_month(
     return result
 
 
-@flow(name="churn-plan", persist_result=False)
-def plan(
-    month: str | None = None, workspace: str | None = None, overrides: list[SecretStr] | None = None
-) -> Summary:
-    """Redoes an unsent month's list and report from its stored scores."""
-    opened = open_workspace(workspace, overrides)
-    month = summary_of(opened, month and parse_month(month)).month
-    wanted = MonthRange.of(month)
-    with locked_workspace(opened, "a new plan", wanted=wanted, reword_since=month) as validator:
-        return plan_again(validator, month)
+plan = flow("churn-plan")(planning.plan)

@@ -7,9 +7,7 @@ from contextlib import contextmanager
 from typing import Any, Literal
 
 import httpx
-from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.objects import FlowRun
-from prefect.context import FlowRunContext
 from pydantic import SecretStr
 
 from churn.errors import ChurnError, PartlyRefused, Refusal, UsageError
@@ -19,6 +17,8 @@ from churn.report.words import headline
 from churn.services.status import Status
 from churn.store.workspace import Workspace
 from churn.summary import Skipped, Summary
+from churn_tasks.artifacts import leave_artifact
+from churn_tasks.flow_runs import flow_name
 from churn_tasks.opening import open_workspace
 from churn_tasks.step import explaining_outages
 from churn_tasks.webhook import Webhook
@@ -119,13 +119,13 @@ def _cause(error: Exception) -> str:
 def _tell(webhook: Webhook, notice: Notification) -> None:
     _post(webhook, notice)
     with _harmless("The run's artifact was not saved"):
-        create_markdown_artifact(textwrap.indent(notice.text, "    "), description=notice.status)
+        leave_artifact(textwrap.indent(notice.text, "    "), notice.status)
 
 
 def _post(webhook: Webhook, notice: Notification) -> None:
-    fields, context = notice.model_dump(exclude_none=True), FlowRunContext.get()
-    if context and context.flow:
-        fields["flow"] = context.flow.name
+    fields = notice.model_dump(exclude_none=True)
+    if name := flow_name.get():
+        fields["flow"] = name
     with _harmless("The webhook was not notified"):
         webhook.post(fields)
 

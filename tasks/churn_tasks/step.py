@@ -1,14 +1,15 @@
 """What every task has in common."""
 
+import functools
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, ParamSpec, TypeVar, cast
 
-from prefect import task
-from prefect.cache_policies import NO_CACHE
-from prefect.client.schemas.objects import State
-
 from churn_tasks.failures import explained, transient
+from churn_tasks.flow_runs import flow_run
+
+RETRY_SECONDS = (5.0, 20.0)
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -25,18 +26,39 @@ def explaining_outages() -> Iterator[None]:
         raise
 
 
-def _worth_retrying(task: Any, run: Any, state: State[Any]) -> bool:
-    return isinstance(state.data, BaseException) and transient(state.data)
-
-
 def step(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """A Prefect task that is safe to repeat. The workspace is its only cache."""
+    """Work that is safe to repeat after an outage. In a flow run, it is a Prefect task."""
+
+    @functools.wraps(function)
+    def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        if flow_run():
+            return _task(function)(*arguments, **keywords)
+        for seconds in RETRY_SECONDS:
+            try:
+                return function(*arguments, **keywords)
+            except Exception as error:
+                if not transient(error):
+                    raise
+            time.sleep(seconds)
+        return function(*arguments, **keywords)
+
+    return run
+
+
+def _task(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    from prefect import task
+    from prefect.cache_policies import NO_CACHE
+
     decorate = task(
         name=function.__name__.replace("_", " "),
-        cache_policy=NO_CACHE,
+        cache_policy=NO_CACHE,  # The workspace is the only cache.
         persist_result=False,
-        retries=2,
-        retry_delay_seconds=[5, 20],
+        retries=len(RETRY_SECONDS),
+        retry_delay_seconds=list(RETRY_SECONDS),
         retry_condition_fn=_worth_retrying,
     )
     return cast(Callable[Arguments, Result], decorate(function))
+
+
+def _worth_retrying(task: Any, run: Any, state: Any) -> bool:
+    return isinstance(state.data, BaseException) and transient(state.data)

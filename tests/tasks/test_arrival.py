@@ -11,7 +11,6 @@ from churn.errors import ChurnError, UsageError
 from churn.months import last_month
 from churn.simulation.company import Company, write_month
 from churn.store.workspace import Workspace
-from churn_flows.cli.shared import loading_flows
 from tests.churn.data.tables.made_up import orders, written
 
 pytestmark = pytest.mark.filterwarnings("ignore:Logger .* without a flow run id")
@@ -32,8 +31,8 @@ class Clock:
 
 @pytest.fixture
 def clock(monkeypatch):
-    with loading_flows():
-        from churn_tasks import arrival
+    from churn_tasks import arrival
+
     monkeypatch.setattr(arrival, "time", Clock())
     return arrival.time
 
@@ -46,7 +45,7 @@ def january(tmp_path):
 def wait(folder, *overrides):
     from churn_tasks.arrival import await_extract
 
-    await_extract.fn(Workspace.open(folder, overrides), "2025-02")
+    await_extract(Workspace.open(folder, overrides), "2025-02")
 
 
 def append(path, text):

@@ -126,6 +126,7 @@ def test_prefects_own_server_names_a_disk_that_takes_no_more(churn):
     def small_files_only():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
+    words = ["plan", "--set", "cluster.address=local"]
     env = {"PREFECT_API_URL": "", "PYTHONDONTWRITEBYTECODE": "1"}
-    status, error = failure_of(churn, "plan", env=env, preexec_fn=small_files_only)
+    status, error = failure_of(churn, *words, env=env, preexec_fn=small_files_only)
     assert status == 1 and "Prefect's server did not start. The disk is full" in error

@@ -6,6 +6,7 @@ import pytest
 from churn.errors import Refusal
 from churn.warehouse.connection import connected
 from churn_flows.cli.shared import loading_flows
+from churn_tasks.step import step
 from tests.servers import HOST, free_ports, stand_in
 
 pytestmark = pytest.mark.filterwarnings("ignore:Logger .* without a flow run id")
@@ -55,17 +56,24 @@ def absent_database(address, folder):
         *((each, 1) for each in (refused, absent_file, absent_database)),
     ],
 )
-def test_outages_are_retried_and_nothing_else(work, attempts, tmp_path, monkeypatch):
+@pytest.mark.parametrize("in_prefect", [True, False])
+def test_outages_are_retried_and_nothing_else(in_prefect, work, attempts, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-    with loading_flows():
-        from churn_tasks.step import step
+    monkeypatch.setattr("churn_tasks.step.RETRY_SECONDS", (0.01, 0.01))
     closed, calls = f"{HOST}:{free_ports(1)[0]}", []
 
+    @step
     def counted():
         calls.append(work)
         work(closed, tmp_path)
 
-    assert step(counted).with_options(retry_delay_seconds=0.01)(return_state=True).is_failed()
+    if in_prefect:
+        with loading_flows():
+            from prefect import flow
+        assert flow(lambda: counted())(return_state=True).is_failed()
+    else:
+        with pytest.raises(Exception):  # noqa: B017  Each library has its own.
+            counted()
     assert len(calls) == attempts
 
 

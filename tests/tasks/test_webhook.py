@@ -3,7 +3,6 @@ import json
 import pytest
 
 from churn.errors import UsageError
-from churn_flows.cli.shared import loading_flows
 from churn_tasks.webhook import Webhook
 from tests.servers import stand_in
 
@@ -31,8 +30,8 @@ def test_google_chat_gets_the_text_alone_and_others_every_field():
     ],
 )
 def test_a_wrong_setting_is_posted_all_the_same(toml, overrides, tmp_path, monkeypatch):
-    with loading_flows():
-        from churn_flows.monthly import monthly
+    from churn_flows.monthly import monthly
+
     with stand_in(lambda _: (200, {}, b"")) as hook:
         monkeypatch.setenv("HOOK", hook.url)
         (tmp_path / "churn.toml").write_text(toml.replace("URL", hook.url))

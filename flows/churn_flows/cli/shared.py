@@ -6,6 +6,7 @@ import inspect
 import json
 import logging
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -134,13 +135,18 @@ def _log_to_stderr() -> None:
 
 
 @contextmanager
-def loading_flows() -> Iterator[None]:
-    """Import flows inside this block: Prefect's server boots meanwhile."""
+def loading_flows(options: Options | None = None) -> Iterator[None]:
+    """Import flows inside this block: a Prefect server boots meanwhile, if they need one.
+
+    A command's flow needs one only for a cluster, whose workers run Prefect's tasks.
+    """
     from churn_flows.embedded import EmbeddedServer, configured, use_server
 
-    # The command explains a refusal itself, where Prefect would print a traceback.
+    # The command explains a refusal itself, where Prefect would log it too.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    server = None if configured() else EmbeddedServer()
+    signal.signal(signal.SIGTERM, lambda how, _: sys.exit(128 + how))  # So the lock is given up.
+    needed = not options or options.open().settings.cluster.address
+    server = EmbeddedServer() if needed and not configured() else None
     if server:
         use_server(server.url)
     gc.disable()  # Imports make no garbage, and collecting would take a fifth of their time.

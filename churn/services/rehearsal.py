@@ -1,4 +1,4 @@
-"""Past months' risks for a backtest: those that were published, or else made in a scratch folder."""
+"""Past months' risks for a backtest: the published ones, or else new ones in a scratch folder."""
 
 from dataclasses import dataclass
 

@@ -13,6 +13,17 @@ if TYPE_CHECKING:
 Amount = TypeVar("Amount", float, "Floats")
 
 
+def contact_profit(
+    p: Amount,
+    save_rate: Amount | float,
+    value: Amount | float,
+    incentive: Amount | float,
+    contact_cost: Amount | float,
+) -> Amount:
+    """The expected profit of contacting a customer who, left alone, leaves with chance `p`."""
+    return p * save_rate * (value - incentive) - (1 - p) * incentive - contact_cost
+
+
 class Economics(Record):
     value: float
     incentive: float
@@ -21,18 +32,21 @@ class Economics(Record):
 
     @classmethod
     def assumed(cls, campaign: Campaign) -> Economics:
-        """The settings alone, before any evidence."""
+        """The settings alone, before any evidence or any extract.
+
+        A share of a column is no amount yet, so the default incentive stands in for it.
+        """
+        flat = Campaign() if isinstance(campaign.incentive, str) else campaign
         return cls(
             value=campaign.customer_value,
-            incentive=campaign.incentive,
+            incentive=float(flat.incentive),
             contact_cost=campaign.contact_cost,
             save_rate=campaign.save_rate,
         )
 
     def expected_profit(self, p: Amount, value: Amount | float | None = None) -> Amount:
-        """The expected profit of contacting a customer who, left alone, leaves with chance `p`."""
-        kept = (self.value if value is None else value) - self.incentive
-        return p * self.save_rate * kept - (1 - p) * self.incentive - self.contact_cost
+        value = self.value if value is None else value
+        return contact_profit(p, self.save_rate, value, self.incentive, self.contact_cost)
 
     def profit_variance(self, p: Floats, value: Floats) -> Floats:
         """The variance of each contact's profit: the customer is saved, stays anyway or leaves."""

@@ -1,13 +1,24 @@
 """Every setting, with its type, default and meaning."""
 
+import math
 import re
 from datetime import date, datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
+from churn.conditions import comparisons, parse_condition
 from churn.record import Record
+from churn.spelling import name_key
 
 Kind = Literal["number", "category", "date", "none"]
 Source = Literal["flag", "future_flag", "absence", "cancellations", "inactivity", "subscriptions"]
@@ -47,6 +58,43 @@ def _timezone(name: str) -> str:
     return name
 
 
+class Share(NamedTuple):
+    """An incentive such as "10% of annual_bill"."""
+
+    share: float
+    column: str
+
+
+def share_in(incentive: object) -> Share | None:
+    found = re.fullmatch(r"(?i)\s*(\d*\.?\d+)\s*%\s*of\s+(.*\S)\s*", str(incentive))
+    return Share(float(found[1]) / 100, found[2].strip("`")) if found else None
+
+
+def _incentive(value: object) -> object:
+    if share_in(value):
+        return value
+    try:
+        amount = float(str(value))
+    except ValueError:
+        amount = math.nan
+    if not 0 <= amount < math.inf:
+        raise ValueError("give a number from 0, or a share of a column: 10% of annual_bill")
+    return amount
+
+
+Incentive = Annotated[float | str, BeforeValidator(_incentive)]
+
+
+def _condition(text: str) -> str:
+    if text:
+        parse_condition(text)
+    return text
+
+
+def _unset(value: object) -> bool:
+    return value is None
+
+
 class Section(Record):
     model_config = ConfigDict(use_attribute_docstrings=True, allow_inf_nan=False)
 
@@ -76,6 +124,10 @@ class Columns(Section):
     """A true or false column: who may be contacted at all."""
     segment: str | None = None
     """Breaks down the list and the ledger."""
+    treatment: str | None = None
+    """In one file from a randomised campaign, the column that says who got which offer."""
+    control: Annotated[str, BeforeValidator(str)] | None = None
+    """That column's value for those who were held out."""
     names: dict[str, str] = {}
     """Readable names for columns, in reasons and the report."""
     protected: Names | None = None
@@ -84,6 +136,12 @@ class Columns(Section):
     """Each later name of a column, with the name that it has in these settings."""
     kinds: dict[str, Kind] = {}
     """Each column's kind: number, category, date, or none for no feature at all."""
+
+    @model_validator(mode="after")
+    def _arms_have_a_control(self) -> Self:
+        if bool(self.treatment) != bool(self.control):
+            raise ValueError("columns.treatment and columns.control go together. Set both")
+        return self
 
 
 class Reading(Section):
@@ -210,11 +268,38 @@ class Training(Section):
     """How hard the search for a model tries: quick, standard or thorough."""
 
 
+class Offer(Section):
+    """One of several. An incentive, contact cost or save rate that is unset is the campaign's."""
+
+    incentive: Incentive | None = None
+    """Paid for every contacted customer who stays: a number, or such as "10% of annual_bill"."""
+    contact_cost: float | None = Field(None, ge=0)
+    """The cost of one contact."""
+    save_rate: float | None = Field(None, ge=0, le=1)
+    """The share of would-be leavers whom the offer keeps."""
+    max_contacts: int | None = Field(None, ge=0)
+    """The most targets who get this offer."""
+
+
+CONTROL = "control"
+"""The arm of those who are held out, which no offer may be called."""
+
+
+def _named_apart(offers: dict[str, Offer]) -> dict[str, Offer]:
+    keys = [name_key(name) for name in (*offers, CONTROL, "")]
+    if len({*keys}) < len(keys):
+        raise ValueError(f"give each offer a name of its own, other than '{CONTROL}'")
+    return offers
+
+
+Offers = Annotated[dict[str, Offer], AfterValidator(_named_apart)]
+
+
 class Campaign(Section):
     customer_value: float = Field(500, gt=0)
     """What keeping a customer is worth."""
-    incentive: float = Field(50, ge=0)
-    """The cost of the offer, paid for every contacted customer who stays."""
+    incentive: Incentive = 50
+    """Paid for every contacted customer who stays: a number, or such as "10% of annual_bill"."""
     contact_cost: float = Field(0.5, ge=0)
     """The cost of one contact."""
     save_rate: float = Field(0.1, ge=0, le=1)
@@ -243,6 +328,30 @@ class Campaign(Section):
     """The months after a contact in which there is no other."""
     check_opt_outs: bool = True
     """Stops where opt-outs seem to miss their customers, or to have been lost."""
+    # The rest is left out of the JSON when unset, as a list's id rests on it.
+    eligible: Annotated[str, AfterValidator(_condition)] | None = Field(None, exclude_if=_unset)
+    """Who may be listed, as a condition on columns, such as "months_to_renewal <= 3"."""
+    explore_share: float | None = Field(None, ge=0, le=0.5, exclude_if=_unset)
+    """The share of the list that is spent on learning: 0.05 with [offers], else 0."""
+    offers: Offers = Field({}, exclude_if=lambda offers: not offers)
+    """A copy of [offers], so that a plan keeps the offers that it was made with."""
+
+    @property
+    def exploring(self) -> float:
+        return 0.05 * bool(self.offers) if self.explore_share is None else self.explore_share
+
+    @property
+    def columns(self) -> dict[str, Kind]:
+        """The columns that it names, each with the kind to read it as if it has none."""
+        tests = comparisons(parse_condition(self.eligible)) if self.eligible else []
+        shares = map(share_in, [self.incentive, *(each.incentive for each in self.offers.values())])
+        named: dict[str, Kind] = {each.column: "category" for each in tests}
+        return named | {each.column: "number" for each in shares if each}
+
+    def of_offer(self, name: str) -> "Campaign":
+        """These settings, with that offer's costs and save rate."""
+        own = self.offers.get(name, Offer()).model_dump(exclude_none=True, exclude={"max_contacts"})
+        return self.model_copy(update=own | {"offer": name})
 
 
 class Schedule(Section):
@@ -323,7 +432,8 @@ class Settings(Record):
     reading: Reading = Reading()
     outcome: Outcome = Outcome()
     training: Training = Training()
-    campaign: Campaign = Campaign()
+    offers: Offers = {}
+    campaign: Campaign = Field(Campaign(), validate_default=True)
     schedule: Schedule = Schedule()
     source: SourceQuery = SourceQuery()
     publish: Publish = Publish()
@@ -333,6 +443,11 @@ class Settings(Record):
     report: Report = Report()
     tracking: Tracking = Tracking()
     tables: dict[str, Table] = {}
+
+    @field_validator("campaign")
+    @classmethod
+    def _with_offers(cls, campaign: Campaign, info: ValidationInfo) -> Campaign:
+        return campaign.model_copy(update={"offers": info.data.get("offers") or campaign.offers})
 
     @property
     def table_queries(self) -> dict[str, str]:

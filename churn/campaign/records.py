@@ -1,9 +1,12 @@
 """A campaign's promise and its result, in aggregate. Light to import."""
 
+from pydantic import Field
+
+from churn.campaign.offer_records import BudgetPoint, Gain, OfferPlan, OwnRates
 from churn.economics import Economics
 from churn.months import Month
 from churn.record import Interval, Record
-from churn.settings import Campaign
+from churn.settings import Campaign, Share, share_in
 
 
 class Arm(Record):
@@ -22,6 +25,8 @@ class Arm(Record):
     possible: tuple[float, float] | None = None
     """The least and the most that the contacts can have added, given who left. The offer may have
     driven away all who left and kept nobody, or kept all who stayed and driven away nobody."""
+    lost: float = 0
+    """The value lost to leaving alone."""
 
 
 class Arms(Record):
@@ -50,6 +55,30 @@ class Effect(Record):
     conclusive: bool
     controls_needed: int | None = None
     """Where it is not conclusive, the control group that would be."""
+    saved_value: float = 0
+    """The part of the profit that is customers' value kept, before costs."""
+
+
+class OfferTerms(Record):
+    """One offer's costs, and what it is believed to do."""
+
+    name: str
+    incentive: float | str
+    """An amount, or a share of a column under that column's stored name."""
+    contact_cost: float
+    max_contacts: int | None = None
+    assumed: float
+    """The save rate in the settings."""
+    save_rate: Interval
+    """One rate for all: the setting blended with the evidence."""
+    evidence: Effect | None = None
+    evidence_weight: float = 0
+    own_rates: OwnRates | None = None
+    """Used in place of the one rate. Set only if held-out evidence shows that customers differ."""
+
+    @property
+    def share(self) -> Share | None:
+        return share_in(self.incentive)
 
 
 class Terms(Record):
@@ -68,6 +97,24 @@ class Terms(Record):
     horizon: int = 1
     snapshot: bool = False
     """Whether the probabilities are a snapshot's, and so cover an unknown period."""
+    offers: tuple[OfferTerms, ...] = Field((), exclude_if=lambda offers: not offers)
+    """Empty if the terms are `uniform`. Else the save rate and evidence above are the first's."""
+
+    @property
+    def uniform(self) -> bool:
+        """Whether there is one offer, with one cost and save rate for all, and no exploration."""
+        return not self.offers
+
+    @property
+    def all_offers(self) -> tuple[OfferTerms, ...]:
+        if self.offers:
+            return self.offers
+        own = self.settings.model_dump(include={"incentive", "contact_cost"})
+        learnt = {
+            name: getattr(self, name) for name in ("save_rate", "evidence", "evidence_weight")
+        }
+        name, assumed = self.settings.offer, self.settings.save_rate
+        return (OfferTerms(name=name, assumed=assumed, **own, **learnt),)
 
     @property
     def own_values(self) -> str | None:
@@ -75,7 +122,7 @@ class Terms(Record):
         return self.value_column or self.revenue_column
 
     def economics(self, value: float) -> Economics:
-        """At the save rate that the plan uses, for a customer of that value."""
+        """Of uniform terms, at the save rate that the plan uses, for a customer of that value."""
         learnt = {"value": float(value), "save_rate": self.save_rate.estimate}
         return Economics.assumed(self.settings).model_copy(update=learnt)
 
@@ -126,10 +173,12 @@ class Plan(Record):
     break_even: float | None
     """The risk above which contacting a customer of mean value pays; None if none does."""
     limited_by: str | None
-    """The setting that cut the list short or stretched it: budget, max_contacts, min_contacts."""
+    """The setting that cut the list short or stretched it: budget, max_contacts, min_contacts or
+    offers.NAME.max_contacts."""
     suppressed: dict[str, int]
     opt_outs: tuple[OptOutCount, ...] = ()
     curve: tuple[CurvePoint, ...]
+    """Only its first point, unless the terms are uniform."""
     segments: tuple[SegmentPlan, ...] = ()
     advice: tuple[str, ...] = ()
     """Sentences: what would have to change for an empty list, and the test campaign to run."""
@@ -137,11 +186,33 @@ class Plan(Record):
     """The discounted months of margin in a saved customer, where value comes from revenue."""
     unvalued: int = 0
     """Customers still there whose value or revenue is blank or negative, and so counts as 0."""
+    offers: tuple[OfferPlan, ...] = ()
+    """One for each of the terms' `offers`."""
+    explored: int = 0
+    """The targets who were drawn for the sake of learning."""
+    exploration_cost: float = 0
+    """The expected profit that is given up for them. The promise already allows for it."""
+    budget_curve: tuple[BudgetPoint, ...] = ()
+    gain: Gain | None = None
+
+    @property
+    def main_offer(self) -> OfferTerms:
+        """The one that most targets get."""
+        sizes = [each.targets for each in self.offers] or [0]
+        return self.terms.all_offers[sizes.index(max(sizes))]
 
     @property
     def economics(self) -> Economics:
-        """For a customer of mean value."""
-        return self.terms.economics(self.mean_value)
+        """For a customer of mean value: the main offer, at one rate and its mean incentive."""
+        if self.terms.uniform:
+            return self.terms.economics(self.mean_value)
+        offer = self.main_offer
+        return Economics(
+            value=self.mean_value,
+            incentive=next(each.mean_incentive for each in self.offers if each.name == offer.name),
+            contact_cost=offer.contact_cost,
+            save_rate=max(offer.save_rate.estimate, 0),
+        )
 
 
 class SegmentResult(Record):
@@ -175,3 +246,7 @@ class LedgerEntry(Record):
     """None until the outcomes are known, and for a snapshot."""
     effect: Effect | None = None
     """None unless the list was sent, had controls, reached someone, and has known outcomes."""
+    offers: dict[str, Effect] = {}
+    """The same for each offer that it gave."""
+    experiment: bool = False
+    """Whether the campaign was run without the product, and so made no promise."""

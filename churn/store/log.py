@@ -5,7 +5,7 @@ from typing import TypeVar, cast
 
 from pydantic import Field
 
-from churn.campaign.records import Plan
+from churn.campaign.records import Plan, Terms
 from churn.files import load, save
 from churn.months import Month
 from churn.record import Record
@@ -27,6 +27,17 @@ class Sent(Entry):
     """The name of the table of who was contacted, in the month's folder under `state/sent`."""
     plan: Plan
     contacted: int
+
+
+class Experiment(Entry):
+    """A randomised campaign was run without the product. A month's latest entry counts."""
+
+    record: str
+    """As in `Sent`."""
+    terms: Terms
+    """Its offers, their costs, and the horizon that it is measured over."""
+    contacted: int
+    controls: int
 
 
 class Accepted(Entry):
@@ -81,6 +92,12 @@ def entries(workspace: Workspace, kind: type[Chosen]) -> list[Chosen]:
 
 def sent_lists(workspace: Workspace) -> dict[Month, Sent]:
     return dict(sorted({entry.month: entry for entry in entries(workspace, Sent)}.items()))
+
+
+def campaigns(workspace: Workspace) -> dict[Month, Sent | Experiment]:
+    """The sent lists and the experiments, oldest first. No month has both."""
+    experiments = {entry.month: entry for entry in entries(workspace, Experiment)}
+    return dict(sorted({**experiments, **sent_lists(workspace)}.items()))
 
 
 def withdrawn(workspace: Workspace) -> set[Month]:

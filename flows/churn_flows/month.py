@@ -15,6 +15,7 @@ from churn.store.catalog import Catalog
 from churn.store.scorings import Scoring
 from churn.summary import Skipped, Summary
 from churn_tasks import month as tasks
+from churn_tasks.artifacts import announce
 from churn_tasks.tracking.runs import month_run
 from churn_tasks.validating import read_extracts, validate_extract, validate_scores
 from churn_tasks.warehouse import publish_table
@@ -68,7 +69,7 @@ def build_month(
             tasks.find_insights(workspace, valid.timeline, scoring)
         summary = plan_and_publish(catalog, valid.timeline, scoring, campaign, run_id, timed)
     tasks.clean_up(workspace)
-    tasks.announce(summary)
+    announce(workspace, summary)
     return summary
 
 
@@ -81,7 +82,7 @@ def plan_again(validator: Validator, month: Month) -> Summary:
             validator.catalog, timeline, scoring, campaign, run_id, Stopwatch()
         )
     tasks.clean_up(workspace)
-    tasks.announce(summary)
+    announce(workspace, summary)
     return summary
 
 

@@ -4,8 +4,6 @@ import logging
 import time
 from collections.abc import Sequence
 
-from prefect.context import FlowRunContext
-
 from churn.errors import ChurnError, UsageError
 from churn.months import Month, MonthRange, last_month
 from churn.record import digest_of
@@ -17,6 +15,7 @@ from churn.store.digests import stamp
 from churn.store.tables import next_pull
 from churn.store.workspace import Workspace
 from churn_tasks.failures import transient
+from churn_tasks.flow_runs import flow_run
 from churn_tasks.step import step
 from churn_tasks.warehouse import pull_months, pull_tables, rows_in_tables, rows_waiting
 
@@ -32,8 +31,7 @@ class NotArrived(ChurnError):
 
 def scheduled_month(workspace: Workspace) -> Month | None:
     """For a deployment's run, the month before the time that it was due, however late it is."""
-    context = FlowRunContext.get()
-    run = context.flow_run if context else None
+    run = flow_run()
     if run and run.deployment_id:
         return last_month(workspace.settings.schedule.timezone, run.expected_start_time)
     return None

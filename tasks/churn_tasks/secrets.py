@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 
 from churn.errors import UsageError
 
@@ -18,13 +19,14 @@ def revealed(setting: str, value: str) -> str:
             raise UsageError(f"{setting} names the variable {name}, which is not set. Export it.")
         return os.environ[name]
     from prefect.blocks.system import Secret
+    from prefect.settings import get_current_settings
 
-    try:
-        block = Secret.load(name)
-    except ValueError:
-        raise UsageError(
-            f"{setting} names the secret block '{name}', which Prefect does not have. Create it, "
-            "and set PREFECT_API_URL to the server that holds it."
-        ) from None
-    assert isinstance(block, Secret)
-    return str(block.get())
+    if get_current_settings().api.url:  # Or Prefect would boot a server to look in.
+        with suppress(ValueError):
+            block = Secret.load(name)
+            assert isinstance(block, Secret)
+            return str(block.get())
+    raise UsageError(
+        f"{setting} names the secret block '{name}', which Prefect does not have. Create it, "
+        "and set PREFECT_API_URL to the server that holds it."
+    )

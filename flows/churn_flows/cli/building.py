@@ -40,7 +40,7 @@ def run(
     """Validate a month's extract, train, score everyone, and publish the list and the report."""
     arguments = _checked(month), existing(file), accept
     common = options.for_flow()
-    with loading_flows():
+    with loading_flows(options):
         from churn_flows.monthly import monthly
     return _shown(options, monthly(*arguments, **common))
 
@@ -52,7 +52,7 @@ def score(
     """Like run, but the champion scores and nothing is trained. Needs no label."""
     arguments = _checked(month), existing(file), accept
     common = options.for_flow()
-    with loading_flows():
+    with loading_flows(options):
         from churn_flows import monthly
     return _shown(options, monthly.score(*arguments, **common))
 
@@ -62,10 +62,17 @@ def plan(
     options: Options, month: Annotated[str | None, typer.Argument(metavar="[YYYY-MM]")] = None
 ) -> Shown:
     """Redo an unsent month's list and report with today's campaign settings."""
+    from churn_flows.embedded import configured
+
     month, common = _checked(month), options.for_flow()
-    with loading_flows():
-        from churn_flows import monthly
-    return _shown(options, monthly.plan(month, **common))
+    with loading_flows(options):
+        from churn_flows.planning import plan as redo
+
+        if configured():
+            from churn_flows import monthly
+
+            redo = monthly.plan
+    return _shown(options, redo(month, **common))
 
 
 @command
@@ -85,9 +92,9 @@ def backfill(
     if dry_run:
         status = preview(workspace, wanted, force)
     elif not force and (done := up_to_date(workspace, wanted)):
-        status = done  # Without starting Prefect, which would take most of the time.
+        status = done  # Without importing the flow, which would take most of the time.
     else:
-        with loading_flows():
+        with loading_flows(options):
             from churn_flows import backfill
         status = backfill.backfill(start, end, force, **options.for_flow())
     return status, status_text(status)

@@ -6,7 +6,6 @@ import inspect
 import json
 import logging
 import os
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -144,7 +143,6 @@ def loading_flows(options: Options | None = None) -> Iterator[None]:
 
     # The command explains a refusal itself, where Prefect would log it too.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    signal.signal(signal.SIGTERM, lambda how, _: sys.exit(128 + how))  # So the lock is given up.
     needed = not options or options.open().settings.cluster.address
     server = EmbeddedServer() if needed and not configured() else None
     if server:

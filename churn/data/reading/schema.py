@@ -10,7 +10,7 @@ from churn.data.reading.labels import canonical
 from churn.data.reading.optouts import is_opt_out_column
 from churn.errors import UsageError
 from churn.record import Record
-from churn.settings import Columns, Reading
+from churn.settings import Columns, Kind, Reading
 from churn.spelling import name_key
 
 Type = Literal["number", "category", "date", "text"]
@@ -46,6 +46,10 @@ class Schema(Record):
     """The stored column that tells which rows are one person's."""
     renamed: dict[str, str] = Field({}, exclude_if=lambda names: not names)
     """Each later name of a column, with the name that it has here."""
+    treatment: str | None = Field(None, exclude_if=lambda name: not name)
+    """The stored column that holds a randomised campaign's arms."""
+    control: str | None = Field(None, exclude_if=lambda value: not value)
+    """Its value for those who were held out."""
     exact_ids: bool = Field(False, exclude=True)
     """Whether keys are hashed from ids as typed, `.0` included, as workspace format 1 did.
 
@@ -80,8 +84,16 @@ def resolve(name: str, among: Iterable[str], setting: str | None = None) -> str:
     raise UsageError(f"There is no column '{name}'{where}.{hint}{new}")
 
 
-def schema_of(columns: Columns, reading: Reading, reasons: Mapping[str, str] = {}) -> Schema:
-    """The schema that completed settings describe. `reasons` explains the kinds that are none."""
+def schema_of(
+    columns: Columns,
+    reading: Reading,
+    reasons: Mapping[str, str] = {},
+    needed: Mapping[str, Kind] = {},
+) -> Schema:
+    """The schema that completed settings describe. `reasons` explains the kinds that are none.
+
+    The `needed` columns, which are `Campaign.columns`, are stored even if they are no features.
+    """
     roles = [name for name in (columns.id, columns.label, columns.month) if name]
     taken = {name_key(name) for name in roles}
     if len(taken) < len(roles):
@@ -95,11 +107,14 @@ def schema_of(columns: Columns, reading: Reading, reasons: Mapping[str, str] = {
 
     ignored, kept, carried = named("ignore"), named("keep"), named("carry")
     accounts = [name for name in named("account") if name in kinds]
+    arms = [name for name in named("treatment") if name in kinds]
     types: dict[str, Type] = {}
     unused: dict[str, str] = {}
     for name, kind in kinds.items():
         if name in accounts:
             unused[name] = "It tells which rows are one person's (columns.account)."
+        elif name in arms:
+            unused[name] = "It says who got which offer (columns.treatment)."
         elif name in carried:
             unused[name] = "It is only carried into the list (columns.carry)."
         elif name in ignored:
@@ -110,12 +125,17 @@ def schema_of(columns: Columns, reading: Reading, reasons: Mapping[str, str] = {
             types[name] = "category" if kind == "none" else kind
     features = tuple(sorted(types, key=name_key))
 
-    types |= dict.fromkeys([*carried, *accounts], "text")
+    types |= dict.fromkeys([*carried, *accounts, *arms], "text")
     types |= {name: "text" for name in unused if is_opt_out_column(name)}
     for name in named("eligible") + named("segment"):
         kind = kinds.get(name, "none")
         types[name] = "category" if kind == "none" else kind
     types |= dict.fromkeys(named("value") + named("monthly_revenue"), "number")
+    for written, fallback in needed.items():
+        name = resolve(written, kinds, "an incentive or campaign.eligible")
+        kind = fallback if kinds[name] == "none" else kinds[name]
+        if name not in features and kind != "none":
+            types[name] = kind
     return Schema(
         id=columns.id or None,
         label=columns.label or None,
@@ -127,4 +147,6 @@ def schema_of(columns: Columns, reading: Reading, reasons: Mapping[str, str] = {
         reading=reading,
         account=next(iter(accounts), None),
         renamed=columns.renamed,
+        treatment=next(iter(arms), None),
+        control=columns.control,
     )

@@ -6,12 +6,11 @@ import pyarrow as pa
 from churn.arrays import Floats
 from churn.data.outcomes.sources import source_of
 from churn.data.outcomes.timeline import Timeline
-from churn.data.reading.labels import canonical, names_an_outcome
+from churn.data.reading.answers import meaning
 from churn.errors import UsageError
 from churn.hashing import KEY, Keys, bucket_of, locate
 from churn.months import Month
 from churn.settings import CONTROL
-from churn.spelling import name_key
 
 
 def holds_arms(timeline: Timeline, month: Month) -> bool:
@@ -26,20 +25,14 @@ def arms_in_column(timeline: Timeline, cells: pa.ChunkedArray) -> pa.Array:
     """Each row's arm in one spelling, or `CONTROL`. A blank took no part, and stays null."""
     schema, coded = timeline.schema, cells.cast(pa.string()).combine_chunks().dictionary_encode()
     texts = coded.dictionary.to_pylist()
-    names = {_meaning(text): text.strip() for text in sorted(texts, reverse=True)}
-    if texts and _meaning(schema.control or "") not in names:
+    names = {meaning(text): text.strip() for text in sorted(texts, reverse=True)}
+    if texts and meaning(schema.control or "") not in names:
         raise UsageError(
             f"columns.control is '{schema.control}', which nobody has in '{schema.treatment}'. "
             "Give that column's value for those who were held out."
         )
-    names[_meaning(schema.control or "")] = CONTROL
-    return pa.array([names[_meaning(text)] for text in texts], pa.string()).take(coded.indices)
-
-
-def _meaning(text: str) -> str:
-    """The same for `0`, `0.0` and `False`."""
-    answer = canonical(text)
-    return answer if answer in ("yes", "no") and not names_an_outcome(text) else name_key(text)
+    names[meaning(schema.control or "")] = CONTROL
+    return pa.array([names[meaning(text)] for text in texts], pa.string()).take(coded.indices)
 
 
 def treatment_weights(timeline: Timeline, month: Month, keys: Keys) -> Floats:

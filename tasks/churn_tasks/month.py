@@ -1,10 +1,7 @@
 """The tasks from a valid extract to a published month. Each is one service, and MLflow."""
 
-from prefect.artifacts import create_markdown_artifact
-
 from churn.data.outcomes.timeline import Timeline
 from churn.files import about_to_change
-from churn.report.words import description
 from churn.services import planning, scoring, training
 from churn.services.planning import Planned
 from churn.services.reporting import MonthReport, report_month
@@ -13,7 +10,7 @@ from churn.store.cleanup import remove_unused
 from churn.store.publishing import publish
 from churn.store.scorings import Scoring
 from churn.store.workspace import Workspace
-from churn.summary import Challenger, MlflowRun, ModelChoice, Skipped, Summary
+from churn.summary import Challenger, MlflowRun, ModelChoice, Skipped
 from churn_tasks.progress import progress_bar
 from churn_tasks.step import step
 from churn_tasks.tracking import registry, runs
@@ -53,11 +50,6 @@ def write_report(
 @step
 def track_month(workspace: Workspace, report: MonthReport) -> None:
     runs.log_month(workspace, report)
-
-
-@step
-def announce(summary: Summary) -> None:
-    create_markdown_artifact(description(summary), f"churn-{summary.month}", summary.month)
 
 
 @step

@@ -90,7 +90,7 @@ def demo(options: Options) -> Shown:
     from churn_flows.cli.texts import demo_text
 
     options = replace(options, folder=demo_folder(options.open()))
-    with loading_flows():
+    with loading_flows(options):
         from churn_flows import demo
     played = demo.demo(**options.for_flow())
     return played, demo_text(options.open(), played)

@@ -19,21 +19,26 @@ from churn.summary import Summary
 
 
 def restate(workspace: Workspace, since: Month, status: Status) -> None:
-    """That month and the later ones, given today's status. The caller holds the lock."""
-    sent, withdrawn = log.sent_lists(workspace), log.withdrawn(workspace)
+    """Rewrites that month and the later ones, where needed. The caller holds the lock."""
+    published = summaries(workspace)
+    for month, summary in summaries_now(workspace, status).items():
+        if month >= since and summary != published[month]:
+            republish(workspace, summary, partial(restated, summary))
+
+
+def summaries_now(workspace: Workspace, status: Status) -> dict[Month, Summary]:
+    """The published summaries, with all that has been sent and rolled back since."""
+    sent, withdrawn, found = log.sent_lists(workspace), log.withdrawn(workspace), {}
     ledger = {entry.month: entry for entry in status.ledger}
     stale = {each.month for each in status.months if each.state == "stale"}
     for month, before in summaries(workspace).items():
-        if month < since:
-            continue
         summary = _with_ledger(before, ledger)
         if month in stale and _sent_months(summary) != _sent_months(before):
             summary = _outdated(summary, "ledger", True)
         if month in sent:
             summary = _with_sent_list(summary, sent[month])
-        summary = with_rollbacks(summary, withdrawn)
-        if summary != before:
-            republish(workspace, summary, partial(restated, summary))
+        found[month] = with_rollbacks(summary, withdrawn)
+    return found
 
 
 def _with_ledger(summary: Summary, ledger: Mapping[Month, LedgerEntry]) -> Summary:
@@ -42,7 +47,7 @@ def _with_ledger(summary: Summary, ledger: Mapping[Month, LedgerEntry]) -> Summa
     for then in summary.ledger:
         now = ledger.get(then.month, then)
         known = {"effect": now.effect} if then.accuracy or then.effect else {}
-        listed = now.model_dump(include={"targets", "promised_profit", "sent"})
+        listed = {name: getattr(now, name) for name in ("targets", "promised_profit", "sent")}
         entries.append(then.model_copy(update=listed | known))
     return summary.model_copy(update={"ledger": tuple(entries)})
 

@@ -46,6 +46,7 @@ class Status(Record):
     """What a backfill built."""
     would_build: tuple[Month, ...] | None = None
     ledger: tuple[LedgerEntry, ...] = Field((), exclude=True)
+    currency: str | None = Field(None, exclude=True)
 
 
 def status_of(catalog: Catalog, read_through: Month | None = None) -> Status:
@@ -78,6 +79,7 @@ def status_of(catalog: Catalog, read_through: Month | None = None) -> Status:
         months=tuple(months),
         pooled=results.pooled,
         ledger=results.entries,
+        currency=published[max(published)].currency if published else None,
         warnings=(*damaged, *opt_outs, *([advice] if unsent else [])),
     )
 

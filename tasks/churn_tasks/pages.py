@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from churn.errors import PartlyRefused, Refusal
 from churn.months import Month
 from churn.services.overview import write_overview
-from churn.services.restating import restate
+from churn.services.restating import restate, summaries_now
 from churn.services.status import current
 from churn.store.published import summaries
 from churn.store.workspace import Workspace
@@ -48,7 +48,7 @@ def _refresh(workspace: Workspace, since: Month | None) -> None:
     status = current(workspace)
     if since:
         restate(workspace, since, status)
-    published = summaries(workspace)
+    published = summaries_now(workspace, status)
     write_overview(workspace, status, published)
     update_months(workspace, status, published)
     log_overview(workspace, status, published)

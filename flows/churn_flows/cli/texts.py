@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from churn.money import in_currency, titled
 from churn.record import Interval
 from churn.summary import Skipped, Summary
 
@@ -99,7 +100,9 @@ def init_text(look: Initialised) -> str:
 
 
 def status_text(status: Status) -> str:
-    header = ["Month", "State", "Model", "Targets", "Sent", "Promised", "Realised", "Save rate"]
+    with in_currency(status.currency):
+        profit = titled("Promised"), titled("Realised")
+    header = ["Month", "State", "Model", "Targets", "Sent", *profit, "Save rate"]
     header += ["Predicted churn", "Actual", "AUC"]
     lines = [table(header, [_month_row(each) for each in status.months], words=2), ""]
     lines += [

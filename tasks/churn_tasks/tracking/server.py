@@ -61,11 +61,16 @@ def mlflow_ui(workspace: Workspace, port: int) -> Iterator[tuple[str, Callable[[
 
 def _pages(workspace: Workspace) -> tuple[str, str]:
     """The overview or, until a month is published, the list of runs; and the months' experiment."""
+    from churn.services.restating import summaries_now
     from churn_tasks.tracking.overview import log_overview, overview_run
-    from churn_tasks.tracking.runs import monthly_experiment
+    from churn_tasks.tracking.runs import monthly_experiment, update_months
 
     experiment = monthly_experiment(workspace)
-    if not (published := summaries(workspace)):
+    if not summaries(workspace):
         return links.months_page(experiment), experiment
-    run = overview_run(workspace) or log_overview(workspace, current(workspace), published)
+    if not (run := overview_run(workspace)):  # An earlier release published the months.
+        status = current(workspace)
+        published = summaries_now(workspace, status)
+        update_months(workspace, status, published)
+        run = log_overview(workspace, status, published)
     return links.largest_view(run.info.experiment_id, run.info.run_id, OVERVIEW), experiment

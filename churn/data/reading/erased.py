@@ -10,8 +10,9 @@ from pydantic import Field
 
 from churn.arrays import Mask
 from churn.data.reading.accounts import person_keys
+from churn.data.reading.schema import ID
 from churn.hashing import KEY, Keys, mix
-from churn.ids import id_keys
+from churn.ids import id_keys, loose_keys
 from churn.record import Record
 
 _PREFIX_DIGITS = 6
@@ -28,9 +29,13 @@ class Erased(Record):
         return bool(self.hashes)
 
     def adding(self, keys: Keys) -> "Erased":
-        return Erased(secret=self.secret, hashes=tuple(sorted({*self.hashes, *self._hashed(keys)})))
+        start = self or Erased()
+        hashes = tuple(sorted({*start.hashes, *start._hashed(keys)}))
+        return Erased(secret=start.secret, hashes=hashes)
 
     def has(self, keys: Keys) -> Mask:
+        if not self:
+            return np.zeros(len(keys), bool)
         found = np.isin(self._prefixes(keys), self._known_prefixes)
         likely, places = np.unique(keys[found], return_inverse=True)
         known = set(self.hashes)
@@ -44,6 +49,15 @@ class Erased(Record):
     def has_accounts(self, accounts: pa.Array | pa.ChunkedArray) -> Mask:
         keys = account_keys(accounts)
         return self.has(keys) & (keys != 0)
+
+    def in_extract(self, rows: pa.Table, account: str | None) -> Mask:
+        """Which typed rows are theirs, a new subscription of an erased account included."""
+        found = self.has_ids(rows[ID])
+        return found | self.has_accounts(rows[account]) if account else found
+
+    def in_opt_outs(self, ids: pa.Array | pa.ChunkedArray) -> Mask:
+        """Which ids an opt-out that was erased could stand for."""
+        return self.has(opt_out_keys(ids)) & np.asarray(ids.is_valid())
 
     @cached_property
     def _known_prefixes(self) -> list[int]:
@@ -62,7 +76,12 @@ class Erased(Record):
         ]
 
 
-NOBODY = Erased(secret="0" * 32)
+NOBODY = Erased(secret="")
+
+
+def opt_out_keys(ids: pa.Array | pa.ChunkedArray) -> Keys:
+    """The same for every spelling, and unlike any customer's or account's key."""
+    return mix(~loose_keys(ids))
 
 
 def account_keys(accounts: pa.Array | pa.ChunkedArray) -> Keys:

@@ -1,17 +1,17 @@
 """The flow that asks what the lists of past months would have earned."""
 
-from prefect import flow
 from pydantic import SecretStr
 
 from churn.campaign.backtest_records import Backtest
 from churn.months import MonthRange
 from churn.services.backtest import replaying
+from churn_flows.flow import flow
 from churn_tasks.backtesting import publish_backtest, replay_month
 from churn_tasks.opening import MonthText, open_workspace
 from churn_tasks.step import explaining_outages
 
 
-@flow(name="churn-backtest", persist_result=False)
+@flow("churn-backtest")
 def backtest(
     start: MonthText | None = None,
     end: MonthText | None = None,

@@ -22,7 +22,7 @@ def backtest(
 
     MonthRange.parse(start, end)
     common = options.for_flow()
-    with loading_flows():
+    with loading_flows(options):
         from churn_flows import backtest as flows
     result = flows.backtest(start, end, **common)
     with in_currency(result.currency):

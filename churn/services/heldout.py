@@ -1,12 +1,13 @@
 """A stored model's held-out rows, valued on a plan's terms."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from churn.arrays import Floats
-from churn.campaign.records import Plan
+from churn.campaign.records import Plan, Terms
 from churn.campaign.value import own_lifetimes, values_in
 from churn.data.features.panel import load_panel
 from churn.data.outcomes.timeline import Timeline
@@ -24,24 +25,34 @@ def valued_holdout(stored: StoredModel, timeline: Timeline, plan: Plan) -> Holdo
 
     Values are read now, and not stored with the model, as a later plan may name another column.
     """
-    holdout, column = stored.holdout, plan.terms.own_values
-    if not column:
+    holdout = stored.holdout
+    if not plan.terms.own_values:
         return holdout
     keys, months = holdout.row_keys, stored.training.heldout_months
     by_month = np.split(keys, np.flatnonzero(keys[1:] < keys[:-1]) + 1)
-    if len(by_month) != len(months) or not all(_filled(timeline, m, column) for m in months):
+    if len(by_month) != len(months):
         return holdout
-    value = np.concatenate(
-        [
-            _values(stored.model, timeline, *each, column, plan)
-            for each in zip(months, by_month, strict=True)
-        ]
-    )
-    dropped = np.isnan(value)  # By a correction since the model was trained.
-    if dropped.all():
-        return holdout
-    value[dropped] = value[~dropped].mean()
+    rows = dict(zip(months, by_month, strict=True))
+    value = own_values(stored.model, timeline, rows, plan.terms, plan.lifetime_months)
     return replace(holdout, heldout=replace(holdout.heldout, value=value))
+
+
+def own_values(
+    model: Model | None,
+    timeline: Timeline,
+    rows: Mapping[Month, Keys],
+    terms: Terms,
+    lifetime: float | None,
+) -> Floats | None:
+    """For each month's sorted keys in turn; None if the extracts show no value for any of them.
+
+    Value from revenue follows the model's curves, or with none, the one `lifetime`.
+    """
+    value = np.concatenate(
+        [_values(model, timeline, month, keys, terms, lifetime) for month, keys in rows.items()]
+    )
+    unknown = np.isnan(value)  # The month lacks the column, or a correction has dropped the row.
+    return None if unknown.all() else np.where(unknown, value[~unknown].mean(), value)
 
 
 def _filled(timeline: Timeline, month: Month, column: str) -> bool:
@@ -50,18 +61,25 @@ def _filled(timeline: Timeline, month: Month, column: str) -> bool:
 
 
 def _values(
-    model: Model, timeline: Timeline, month: Month, keys: Keys, column: str, plan: Plan
+    model: Model | None,
+    timeline: Timeline,
+    month: Month,
+    keys: Keys,
+    terms: Terms,
+    months: float | None,
 ) -> Floats:
-    bucket, months = bucket_of(keys), plan.lifetime_months
-    if model.survival and months is not None:
+    bucket, column = bucket_of(keys), terms.own_values
+    if not (column and _filled(timeline, month, column)):
+        return np.full(len(keys), np.nan)
+    if model and model.survival and months is not None:
         panel = model.panel(timeline, month, bucket, [column])
         log_odds = model.log_odds(panel)
         risks = {"churn_probability": probability(log_odds)} | model.curve_columns(panel, log_odds)
-        own = own_lifetimes(Curves(model.survival, month, pa.table(risks)), plan.terms)
-        values, _ = values_in(panel.now, plan.terms, own)
+        own = own_lifetimes(Curves(model.survival, month, pa.table(risks)), terms)
+        values, _ = values_in(panel.now, terms, own)
     else:
         panel = load_panel(timeline, month, bucket, [column])
-        values, _ = values_in(panel.now, plan.terms, months)
+        values, _ = values_in(panel.now, terms, months)
     first = locate(keys, panel.keys)
     # With no id, rows with the same features share a key, and follow one another.
     rows = first + np.arange(len(keys)) - np.searchsorted(keys, keys)

@@ -177,6 +177,7 @@ def test_stray_files_among_the_products_own_are_neither_read_nor_deleted(backfil
 )
 def test_a_damaged_file_of_the_products_own_is_named(backfilled, name):
     backfilled("sent", "2025-02")
+    (backfilled.folder / "state" / "ledger" / "2025-02.json").unlink()  # So it is measured again.
     path = min((backfilled.folder / "state").glob(name))
     path.write_bytes(path.read_bytes()[:20])
     assert f"{path} is damaged" in backfilled.fails(1, "status")

@@ -32,6 +32,8 @@ class Profile(Record):
     rows: int
     """Customers, after exact repeats are dropped."""
     repeated: int
+    erased: int = 0
+    """The file's rows that were left out, as their customers had been erased."""
     buckets: int
     columns: dict[str, ColumnProfile]
     """Every column of the schema's `types`. One that the file lacks is all blank."""

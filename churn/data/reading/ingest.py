@@ -10,6 +10,7 @@ from upath import UPath
 from churn.buckets import ParallelMap, on_threads
 from churn.data.reading import rows
 from churn.data.reading.ambiguity import ParseStats
+from churn.data.reading.erased import NOBODY, Erased
 from churn.data.reading.extract import INDEX, ColumnProfile, Extract, Profile, finish
 from churn.data.reading.limits import EXAMPLES
 from churn.data.reading.schema import ID, LABEL, Schema
@@ -29,6 +30,7 @@ def ingest(
     schema: Schema,
     folder: UPath,
     pmap: ParallelMap = on_threads,
+    erased: Erased = NOBODY,
 ) -> dict[str, Extract]:
     """The extract under the key "", or each month's where `schema.month` splits the file."""
     file = Source(source, schema.reading)
@@ -44,7 +46,8 @@ def ingest(
             if block.result.rows
         ]
         months = sorted({month for block in blocks for month in block.result.junk})
-        counted = pmap(partial(store, schema, folder, spilled, offsets, months), range(buckets))
+        work = partial(store, schema, folder, spilled, offsets, months, erased)
+        counted = pmap(work, range(buckets))
     finally:
         remove(spilled)
     if findings := _conflicts([counts for each in counted for counts in each.values()], schema):
@@ -147,6 +150,7 @@ def _profile(
         file=file,
         rows=sum(counts.rows for counts in counted),
         repeated=sum(counts.repeated for counts in counted),
+        erased=sum(counts.erased for counts in counted),
         buckets=len(counted),
         columns={
             name: ColumnProfile(filled=filled[name], junk=junk[name], digest=digests[name])

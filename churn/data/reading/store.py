@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from upath import UPath
 
 from churn.data.reading.cells import checksum, hashes_of, row_hashes, single_chunk
+from churn.data.reading.erased import Erased
 from churn.data.reading.extract import bucket_path, month_folder
 from churn.data.reading.limits import EXAMPLES
 from churn.data.reading.rows import MONTH
@@ -29,6 +30,7 @@ class BucketCounts:
 
     rows: int
     repeated: int
+    erased: int
     conflicts: int
     conflicting_lines: list[tuple[int, int]]
     filled: Counter[str]
@@ -42,22 +44,27 @@ def store(
     spilled: UPath,
     blocks: list[BlockOffset],
     months: list[str],
+    erased: Erased,
     bucket: int,
 ) -> dict[str, BucketCounts]:
     table = gather(spilled, blocks, bucket, has_id=schema.id is not None)
     if not schema.month:
-        return {"": _store(table, schema, bucket_path(folder, bucket))}
+        return {"": _store(table, schema, erased, bucket_path(folder, bucket))}
     return {
         month: _store(
             table.filter(pc.equal(table[MONTH], month)).drop_columns(MONTH),
             schema,
+            erased,
             bucket_path(month_folder(folder, month), bucket),
         )
         for month in months
     }
 
 
-def _store(table: pa.Table, schema: Schema, path: UPath) -> BucketCounts:
+def _store(table: pa.Table, schema: Schema, erased: Erased, path: UPath) -> BucketCounts:
+    given = len(table)
+    if erased and schema.id:
+        table = table.filter(~erased.in_extract(table, schema.account))
     rows = len(table)
     order, conflicts = _order(table, schema)
     table = pa.table([_reordered(cells, order) for cells in table.columns], table.column_names)
@@ -77,6 +84,7 @@ def _store(table: pa.Table, schema: Schema, path: UPath) -> BucketCounts:
     return BucketCounts(
         rows=len(table),
         repeated=rows - len(table),
+        erased=given - rows,
         conflicts=len(conflicts),
         conflicting_lines=sorted(conflicts.values())[:EXAMPLES],
         filled=Counter({name: len(table) - table[name].null_count for name in schema.types}),

@@ -124,7 +124,7 @@ def timeline_of(catalog: Catalog, month: Month, good: Sequence[AcceptedExtract])
     """What was known at the end of `month`. Nothing later gets past this function."""
     workspace = catalog.workspace
     known = [each for each in good if each.month <= month]
-    sent = {each: entry for each, entry in log.sent_lists(workspace).items() if each < month}
+    sent = {each: entry for each, entry in log.campaigns(workspace).items() if each < month}
     cancelled = cancellations(catalog, {each.month: each.extract for each in known})
     cancelled = cancelled.through(month) if cancelled else None
     # Deleted months count, so that a workspace that has linked never goes back to snapshots.

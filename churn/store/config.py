@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from churn.errors import UsageError
-from churn.settings import Section, Settings, Table
+from churn.settings import Offer, Section, Settings, Table
 from churn.store.credentials import variable_for
 
 logger = logging.getLogger("churn")
@@ -36,7 +36,7 @@ def parse_settings(text: str, overrides: Sequence[str] = ()) -> Settings:
             if not isinstance(table, dict):
                 raise UsageError(f"'{key}' is not a setting.{_nearest(key)}")
         # "none" is also a column's kind, and may be what a label says of those who have left.
-        unsets = value.lower() == "none" and len(tables) == 1 and name != "churned"
+        unsets = value.lower() == "none" and len(tables) == 1 and name not in ("churned", "control")
         table[name] = None if unsets else value
     try:
         return Settings.model_validate(values)
@@ -66,6 +66,8 @@ def _nearest(key: str) -> str:
     known = [f"{name}.{field}" for name, section in _sections(Settings()) for field, _ in section]
     if key.startswith("tables."):
         known = [f"tables.{key.split('.')[1]}.{field}" for field in Table.model_fields]
+    elif key.startswith("offers."):
+        known = [f"offers.{key.split('.')[1]}.{field}" for field in Offer.model_fields]
     same_name = [each for each in known if each.split(".")[-1] == key.split(".")[-1]]
     nearest = difflib.get_close_matches(key, same_name or known, n=1, cutoff=0)
     return f" Did you mean '{nearest[0]}'?"
@@ -85,6 +87,8 @@ def config_text(settings: Settings, remarks: Mapping[str, str]) -> str:
     for name, section in _sections(settings):
         table = tomlkit.table()
         for key, field in type(section).model_fields.items():
+            if key == "offers":  # They have tables of their own.
+                continue
             value = _storable(f"{name}.{key}", getattr(section, key))
             table.add(tomlkit.comment(field.description or ""))
             if value == {} and key != "kinds":
@@ -104,7 +108,10 @@ def config_text(settings: Settings, remarks: Mapping[str, str]) -> str:
                 shown = "..." if value is None else tomlkit.item(value).as_string()
                 table.add(tomlkit.comment(f"{key} = {shown}"))
         document.add(name, table)
-    return with_tables(tomlkit.dumps(document), settings.tables)
+    text = tomlkit.dumps(document)
+    for name, offer in settings.campaign.offers.items():
+        text = with_settings(text, ["offers", name], offer, offer.model_dump(exclude_none=True))
+    return with_tables(text, settings.tables)
 
 
 def with_tables(text: str, tables: Mapping[str, Table]) -> str:

@@ -92,7 +92,7 @@ def _event_columns(
     columns: list[tuple[str, pa.Array]] = []
     for name, rows in loaded.items():
         events = Events(
-            _through(rows.plain(bucket), month), rows.table, _noun(name, rows.table), horizon
+            _through(rows.plain(bucket), month), rows.table, noun_of(name, rows.table), horizon
         )
         columns += _blank_before(rows.table, month, events.columns(keys, month))
     return _table(columns)
@@ -119,7 +119,7 @@ class _Bucket:
                 keys, firsts = np.unique(rows["who"].to_numpy(), return_index=True)
                 self._keys, self._ids = keys, rows["id"].take(firsts).combine_chunks()
             if table.kind == "events":
-                self._events[name] = Events(rows, table, _noun(name, table), definition.horizon)
+                self._events[name] = Events(rows, table, noun_of(name, table), definition.horizon)
             else:
                 self._spells[name] = subscriptions.with_spells(rows, table, definition.grace_days)
 
@@ -164,7 +164,7 @@ def revenue_table(tables: Mapping[str, Table], definition: Definition) -> str | 
     return main if main in paid else min(lines or paid, default=None)
 
 
-def _noun(name: str, table: Table) -> str:
+def noun_of(name: str, table: Table) -> str:
     return table.noun or name.replace("_", " ")
 
 

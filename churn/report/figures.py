@@ -12,12 +12,11 @@ from churn.evaluation.metrics import rate_interval
 from churn.evaluation.records import Evaluation, Insights
 from churn.evaluation.roc import Roc
 from churn.formats import joined, number, percent, plural
-from churn.model.recipe import Recipe
 from churn.money import money, titled
 from churn.months import ordinal
 from churn.report.charts import Axis, Chart, Line, bars, curves, month_axis, ranking, share
 from churn.report.promises import promised_and_earned
-from churn.report.svg import ACCENT, PALE, WARM
+from churn.report.svg import WARM
 from churn.survival.records import Forecast
 
 WHOLE = (0, 1.02)
@@ -133,34 +132,6 @@ def importance(insights: Insights) -> Chart:
     )
     shown = dict(list((shares or insights.importance).items())[:12])
     return Chart("What the model relies on", sentence, ranking(shown, percent))
-
-
-def tuning(recipe: Recipe) -> Chart | None:
-    trials = sorted(
-        (trial for trial in recipe.trials if np.isfinite(trial.log_loss)), key=lambda t: t.number
-    )
-    if not trials:
-        return None
-    order, loss = np.arange(1, len(trials) + 1), np.array([trial.log_loss for trial in trials])
-    chosen = np.array([trial.number in recipe.chosen for trial in trials])
-    used = {0: "none beat the base rate", 1: "the model uses one of them"}.get(
-        int(chosen.sum()), f"the model averages {chosen.sum()} of them"
-    )
-    lines = [
-        Line("Tried", order[~chosen], loss[~chosen], "dots", PALE),
-        Line("Best so far", order, np.minimum.accumulate(loss), "steps", ACCENT),
-        Line("Used", order[chosen], loss[chosen], "dots", WARM),
-    ]
-    return Chart(
-        "Tuning",
-        f"Of {plural(len(trials), 'trial')}, number {loss.argmin() + 1} had the lowest log loss on "
-        f"the rows kept for tuning, {loss.min():.4f}; {used}.",
-        curves(
-            lines,
-            Axis("Trial", ticks=order[:: len(order) // 12 + 1].tolist()),
-            Axis("Log loss", lambda value: f"{value:.4f}".rstrip("0").rstrip(".")),
-        ),
-    )
 
 
 def of_ledger(ledger: Sequence[LedgerEntry]) -> dict[str, Chart | None]:

@@ -16,6 +16,7 @@ from churn.money import prefix
 from churn.report import figures, forecast, notices, promises, words
 from churn.report.html import render_page, sections
 from churn.report.svg import as_file
+from churn.report.tuning import tuning
 from churn.summary import Summary
 
 _PART = re.compile(r'<(header|section) id="([\w-]+)".*?</\1>', re.S)
@@ -40,7 +41,7 @@ def render(summary: Summary, heldout: LabelledScores, insights: Insights, recipe
         "calibration": figures.calibration(table, heldout),
         "roc": figures.roc(heldout, summary.evaluation),
         "importance": figures.importance(insights),
-        "tuning": figures.tuning(recipe),
+        "tuning": tuning(recipe, summary),
         "forecast": forecast.leavers_chart(summary),
         "forecast_revenue": forecast.revenue_chart(summary),
         **figures.of_ledger(summary.ledger),

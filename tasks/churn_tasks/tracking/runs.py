@@ -27,6 +27,7 @@ from churn.summary import Summary
 from churn_tasks.tracking import figures, links
 from churn_tasks.tracking.client import client_of, experiment_of, replace_page
 from churn_tasks.tracking.figures import Point
+from churn_tasks.tracking.tuning import tuning_points
 
 if TYPE_CHECKING:
     from churn.services.reporting import MonthReport
@@ -76,7 +77,8 @@ def log_month(workspace: Workspace, report: "MonthReport") -> None:
     training = StoredModel(workspace, (summary.challenger or summary.model).build).training
     trials = training.recipe.trials if summary.challenger else ()
     points = [(name, value, 0) for name, value in figures.metrics(summary).items()]
-    points += [("trial_log_loss", trial.log_loss, trial.number) for trial in trials]
+    if summary.challenger:
+        points += tuning_points(training.recipe, summary.challenger.verdict)
     points += figures.ledger_points(summary)
     parameters = figures.parameters(summary, training, workspace.settings)
     client.log_batch(

@@ -30,6 +30,8 @@ class MonthStatus(MonthState):
     save_rate: Interval | None = None
     accuracy: Accuracy | None = None
     effect: Effect | None = None
+    offers: dict[str, Effect] = {}
+    experiment: bool = False
 
     @property
     def full_state(self) -> str:
@@ -57,7 +59,7 @@ def status_of(catalog: Catalog, read_through: Month | None = None) -> Status:
     for state in month_states(catalog, read_through):
         known: dict[str, object] = {}
         if entry := entries.get(state.month):
-            known = {name: value for name, value in entry if name != "month"}
+            known = {name: value for name, value in entry if name in MonthStatus.model_fields}
             known["model_version"] = published[state.month].model.version
             if effect := entry.effect:
                 known |= {"realised_profit": effect.profit, "save_rate": effect.save_rate}

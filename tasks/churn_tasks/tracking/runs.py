@@ -126,9 +126,10 @@ def update_months(workspace: Workspace, status: Status, published: Mapping[Month
     client, runs = client_of(workspace), {r.info.run_id: r for r in _runs(workspace, "current")}
     states = {each.month: each for each in status.months}
     for entry in status.ledger:
-        summary, state = published[entry.month], states[entry.month]
-        if not (run := runs.get(summary.mlflow.run_id)):
+        summary = published.get(entry.month)
+        if not summary or not (run := runs.get(summary.mlflow.run_id)):
             continue
+        state = states[entry.month]
         run_id, logged = run.info.run_id, run.data.metrics
         tags = _tags(summary, run.info.experiment_id, state_notice(state))
         tags["status"] = state.full_state

@@ -1,5 +1,6 @@
 """The labelled rows of a comparison, and the folds that every method shares."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +14,8 @@ from churn.errors import UsageError
 from churn.evaluation.heldout import LabelledScores
 from churn.hashing import Keys, draw
 from churn.model.examples import Examples
-from churn.settings import Settings
+from churn.months import Month
+from churn.settings import Effort, Settings
 from churn.training.rows import gather
 
 FOLDS = 10
@@ -21,6 +23,8 @@ MOST_ROWS = 100_000
 
 Matrix = NDArray[np.float64]
 """A row for each case and a column for each input. A blank is NaN, and a category is its code."""
+Valuer = Callable[[Mapping[Month, Keys]], Floats | None]
+"""Each customer's own value, for each month's sorted keys in turn."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,10 @@ class Cases:
     excluded: dict[str, str]
     sampled: bool
     """Whether these are only some of the customers."""
+    effort: Effort
+    """Of the monthly model's search."""
+    value: Floats | None
+    """Each row's own, which every method shares. None where all have the same."""
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -60,22 +68,31 @@ class Cases:
         return np.where(np.isfinite(values), values, np.nan)
 
     def take(self, rows: Mask | NDArray[np.intp]) -> "Cases":
-        return replace(self, examples=self.examples.take(rows), folds=self.folds[rows])
+        value = None if self.value is None else self.value[rows]
+        return replace(self, examples=self.examples.take(rows), folds=self.folds[rows], value=value)
 
     def sample(self, most: int | None) -> "Cases":
         return self.take(np.arange(len(self))[:most])
 
     def heldout(self, probability: Floats) -> LabelledScores:
-        return LabelledScores(probability, self.left, self.examples.ip_weight, self.examples.people)
+        examples = self.examples
+        return LabelledScores(
+            probability, self.left, examples.ip_weight, examples.people, self.value
+        )
 
 
-def cases_of(timeline: Timeline, settings: Settings, folds: int = FOLDS) -> Cases:
+def cases_of(
+    timeline: Timeline, settings: Settings, folds: int = FOLDS, valuer: Valuer | None = None
+) -> Cases:
     """The rows and inputs that the monthly model would learn from, after the same leak guard."""
     most = min(settings.training.max_rows, MOST_ROWS)
     training = settings.training.model_copy(update={"max_rows": most})
     rows = gather(timeline, settings.model_copy(update={"training": training}), on_threads)
     keys, people = rows.examples.keys, rows.examples.people
-    examples = rows.examples.take(np.lexsort((rows.examples.left, -rows.ages, keys, people)))
+    order = np.lexsort((rows.examples.left, -rows.ages, keys, people))
+    examples = rows.examples.take(order)
+    by_month = {each.rows.month: each.keys for each in rows.all_months[len(rows.older) :]}
+    value = valuer(by_month) if valuer else None
     return Cases(
         examples=examples,
         inputs=tuple(_input(rows.pipeline, name) for name in examples.inputs),
@@ -84,6 +101,8 @@ def cases_of(timeline: Timeline, settings: Settings, folds: int = FOLDS) -> Case
         snapshot=timeline.snapshot,
         excluded=rows.excluded,
         sampled=any(each.bucket != EVERYONE for each in rows.months),
+        effort=settings.training.effort,
+        value=None if value is None else value[order],
     )
 
 

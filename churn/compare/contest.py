@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+import numpy as np
 import pandas as pd
 
 from churn.compare.cases import Cases
@@ -59,6 +60,9 @@ class Contest:
         if not predictions:
             causes = "".join(f"\n- {name}: {why}" for name, why in self.failed.items())
             raise ChurnError(f"No model could be fitted on {self.file}.{causes}")
+        if cases.value is not None:
+            mean = float(np.average(cases.value, weights=cases.examples.ip_weight))
+            economics = economics.model_copy(update={"value": round(mean, 2)})
         rivals = [name for name in predictions if name != MONTHLY and MONTHLY in predictions]
         return Comparison(
             file=self.file,
@@ -69,6 +73,7 @@ class Contest:
             churn_rate=cases.heldout(cases.left.astype(float)).churn_rate,
             folds=cases.folds.max() + 1,
             economics=economics,
+            own_values=cases.value is not None,
             excluded=cases.excluded,
             models=tuple(rank(cases, list(predictions.values()), economics)),
             against_monthly={

@@ -78,7 +78,8 @@ class Monthly:
 
 def monthly(cases: Cases) -> Monthly:
     """The monthly flow's whole search, and its fit."""
-    return Monthly(fit(tune(cases.examples), cases.examples), tuple(cases.examples.inputs))
+    recipe = tune(cases.examples, effort=cases.effort)
+    return Monthly(fit(recipe, cases.examples), tuple(cases.examples.inputs))
 
 
 @contextmanager

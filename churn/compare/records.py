@@ -20,7 +20,7 @@ class Result(Record):
     name: str
     about: str
     profit: float
-    """Of contacting those whose risk is above the break-even."""
+    """Of contacting those for whom it should pay, at their risk and value."""
     decile_profit: float
     """At the best number of deciles, which is chosen in hindsight and needs no calibration."""
     log_loss: float
@@ -88,6 +88,8 @@ class Comparison(Record):
     churn_rate: float
     folds: int
     economics: Economics
+    own_values: bool = False
+    """Whether each customer has a value of their own. That of `economics` is then their mean."""
     excluded: dict[str, str]
     models: tuple[Result, ...]
     """The most profitable first."""

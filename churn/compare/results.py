@@ -74,9 +74,8 @@ def rank(cases: Cases, predictions: Sequence[Predictions], economics: Economics)
     left, weight = cases.left, cases.examples.ip_weight
 
     def earned(each: Predictions) -> Floats:
-        return economics.expected_profit(left.astype(float)) * (
-            economics.expected_profit(each.risk) > 0
-        )
+        pays = economics.expected_profit(each.risk, cases.value) > 0
+        return economics.expected_profit(left.astype(float), cases.value) * pays
 
     by_loss = sorted(predictions, key=lambda each: log_loss(left, each.risk, weight))
     by_profit = sorted(by_loss, key=lambda each: -round(float(weight @ earned(each)), 6))

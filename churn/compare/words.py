@@ -32,9 +32,20 @@ def headline(comparison: Comparison) -> str:
     gaps = comparison.against_monthly
     if not gaps:
         return f"{plural(len(comparison.models), 'method')} on {comparison.file}"
+    loss = {each.name: each.log_loss for each in comparison.models}
+    rival = min(gaps, key=loss.__getitem__)
+    figures = f"{number(loss[MONTHLY], 4)}, against {number(loss[rival], 4)} for {rival}"
     if better := [name for name, gap in gaps.items() if gap.worse_by.high < 0]:
-        return f"The monthly model is beaten on log loss by {joined(better)}"
-    return "No other method has a clearly lower log loss than the monthly model"
+        return f"The monthly model is beaten by {_some(better)}: log loss {figures}"
+    if close := [name for name, gap in gaps.items() if not gap.more_than_noise]:
+        behind = len(gaps) - len(close)
+        ahead = f" beats {plural(behind, 'method')}, and" if behind else ""
+        return f"The monthly model{ahead} is within noise of {_some(close)}: log loss {figures}"
+    return f"The monthly model is best: log loss {figures}"
+
+
+def _some(names: list[str]) -> str:
+    return joined(names) if len(names) <= 3 else plural(len(names), "method")
 
 
 def findings(comparison: Comparison) -> list[str]:
@@ -64,6 +75,8 @@ def basis(comparison: Comparison) -> str:
         f"{percent(comparison.churn_rate)}, in the same {comparison.folds} stratified folds for "
         "every method. "
     )
+    if comparison.own_values:
+        text += "Profits use each customer's own value. "
     if comparison.snapshot:
         return text + "They are a snapshot, so a method is judged on telling who has already left."
     return text + (

@@ -1,9 +1,14 @@
-"""From a file to its outcomes, as a run in that workspace would know them."""
+"""From a file to its outcomes and values, as a run in that workspace would know them."""
 
 from dataclasses import replace
+from functools import partial
 
+import numpy as np
 from upath import UPath
 
+from churn.campaign.terms import terms_of
+from churn.campaign.value import lifetime
+from churn.compare.cases import Valuer
 from churn.data.contract.changes import AcceptedExtract
 from churn.data.outcomes.known import too_few
 from churn.data.outcomes.sources import knows, source_of
@@ -12,8 +17,11 @@ from churn.errors import Refusal, UsageError
 from churn.months import Month, shift
 from churn.services.acceptance import standing_faults
 from churn.services.admission import changes_in
+from churn.services.heldout import own_values
 from churn.services.history import review, timeline_of
+from churn.settings import Settings
 from churn.store.catalog import Catalog
+from churn.training.training import train
 
 
 def outcomes_in(catalog: Catalog, file: UPath, month: Month) -> tuple[Timeline, list[str]]:
@@ -26,6 +34,20 @@ def outcomes_in(catalog: Catalog, file: UPath, month: Month) -> tuple[Timeline, 
         if catalog.schema.month or any(knows(timeline, each) for each in timeline.extracts):
             return timeline, warnings
     return _alone(catalog, file, month), []
+
+
+def valuer_of(timeline: Timeline, settings: Settings) -> Valuer | None:
+    """Values as the month's decile table has them. Lifetimes come from one quick monthly model."""
+    if not (settings.columns.value or settings.columns.monthly_revenue):
+        return None
+    terms = terms_of(timeline, settings, settings.campaign, None, timeline.snapshot)
+    if terms.value_column:
+        return partial(own_values, None, timeline, terms=terms, lifetime=None)
+    quick = settings.training.model_copy(update={"effort": "quick"})
+    model, _, holdout = train(timeline, settings.model_copy(update={"training": quick}))
+    risk = holdout.heldout.probability
+    months = lifetime(terms, float(risk.mean()), float(np.average(risk, weights=risk)))
+    return partial(own_values, model, timeline, terms=terms, lifetime=months)
 
 
 def _alone(catalog: Catalog, file: UPath, month: Month) -> Timeline:
@@ -53,7 +75,7 @@ def _alone(catalog: Catalog, file: UPath, month: Month) -> Timeline:
 
 def _with_history(catalog: Catalog, through: Month) -> tuple[Timeline, list[str]]:
     """What runs have decided stands. Other months are checked here, and nothing is recorded."""
-    settings, refused = catalog.workspace.settings, []
+    refused = []
     good: list[AcceptedExtract] = []
     for month in [each for each in catalog.files if each <= through]:
         seen = review(catalog, month, good)
@@ -66,4 +88,4 @@ def _with_history(catalog: Catalog, through: Month) -> tuple[Timeline, list[str]
         refused += [month] if faulty else []
     timeline = timeline_of(catalog, good[-1].month if good else through, good)
     warnings = [f"The extract for {m} is left out, as a run would refuse it." for m in refused]
-    return timeline.within(settings.training), warnings
+    return timeline, warnings

@@ -18,8 +18,9 @@ from churn.compare.records import Comparison
 from churn.economics import Economics
 from churn.errors import NothingToLearn, UsageError
 from churn.files import remove, save, write_text
+from churn.money import in_currency
 from churn.services.catalogs import catalog_to_read
-from churn.services.comparing import outcomes_in
+from churn.services.comparing import outcomes_in, valuer_of
 from churn.services.request import month_of_file
 from churn.services.setup import Setup
 from churn.store.workspace import Workspace
@@ -36,8 +37,10 @@ def read_cases(setup: Setup, file: UPath) -> Contest:
     with tempfile.TemporaryDirectory() as folder:
         catalog = catalog_to_read(setup, UPath(folder), file, keep_parsed=False)
         timeline, warnings = outcomes_in(catalog, file, month_of_file(file, catalog.workspace))
+        settings = catalog.workspace.settings
         try:
-            return Contest(file.name, cases_of(timeline, catalog.workspace.settings), warnings)
+            cases = cases_of(timeline, settings, valuer=valuer_of(timeline, settings))
+            return Contest(file.name, cases, warnings)
         except NothingToLearn as nothing:
             raise UsageError(" ".join([*warnings, str(nothing)])) from None
 
@@ -58,7 +61,8 @@ def write_comparison(workspace: Workspace, contest: Contest, comparison: Compari
     folder = _folder(workspace, comparison)
     for name in FORMULAS:  # An earlier comparison's would pass for this one's.
         remove(folder / f"{name}.py")
-    files = contest.formulas | {"report.html": comparison_page(comparison, contest)}
+    with in_currency(workspace.settings.report.currency):
+        files = contest.formulas | {"report.html": comparison_page(comparison, contest)}
     for name, text in files.items():
         write_text(folder / name, text)
     comparison = comparison.model_copy(update={"report": str(folder / "report.html")})

@@ -22,10 +22,23 @@ def compare(
     options: Options,
     file: Annotated[Path, typer.Argument(help="An extract, or a folder of its parts.")],
     models: Annotated[
-        str | None, typer.Option(metavar="NAME,...", help="Only these. By default, all.")
+        str | None, typer.Option(metavar="NAME,...", help="Only these methods. By default, all.")
     ] = None,
 ) -> Shown:
-    """Cross-validate the published methods beside the monthly model."""
+    """Cross-validate the published methods beside the monthly model.
+
+    \b
+    The monthly model:  lightgbm_tuned
+    Classical models:   logit, knn, naive_bayes, lda, qda, decision_tree, svm
+    Ensembles of trees: random_forest, gradient_boosting, adaboost, xgboost,
+                        lightgbm
+    From the studies:   neural_network, stack, stack_grouped
+    Encodings:          encode_one_hot, encode_target, encode_woe,
+                        encode_leave_one_out
+    Reductions:         reduce_pca, reduce_autoencoder, reduce_lda,
+                        reduce_tsne, reduce_top_features
+    Searches:           search_tpe, search_genetic
+    """
     path, common = existing(file) or "", options.for_flow()
     names = [name for name in (models or "").split(",") if name.strip()]
     with loading_flows():

@@ -3,7 +3,6 @@
 import logging
 from functools import partial
 
-from prefect import flow
 from pydantic import SecretStr
 from upath import UPath
 
@@ -11,6 +10,7 @@ from churn.compare.cases import FOLDS
 from churn.compare.methods import pick
 from churn.compare.records import Comparison
 from churn.services.setup import set_up
+from churn_flows.flow import flow
 from churn_tasks.comparing import (
     cross_validate,
     judge_methods,
@@ -24,7 +24,7 @@ from churn_tasks.progress import progress_bar
 logger = logging.getLogger("churn")
 
 
-@flow(name="churn-compare", persist_result=False)
+@flow("churn-compare")
 def compare(
     file: str,
     models: list[str] | None = None,

@@ -41,7 +41,7 @@ def compare(
     """
     path, common = existing(file) or "", options.for_flow()
     names = [name for name in (models or "").split(",") if name.strip()]
-    with loading_flows():
+    with loading_flows(options):
         from churn_flows import compare as comparing
     comparison = comparing.compare(path, names or None, **common)
     width = shutil.get_terminal_size().columns if options.stdout.isatty() else sys.maxsize

@@ -9,8 +9,11 @@ from churn.arrays import Floats, Mask
 from churn.buckets import Bucket, ParallelMap
 from churn.campaign.records import Terms
 from churn.campaign.scored_customers import ScoredCustomers
+from churn.data.tables.records import REVENUE
 from churn.errors import UsageError
-from churn.survival.curves import Curves
+from churn.months import Month
+from churn.survival.curves import Curves, Survival
+from churn.survival.spend import Spend, Spending
 
 SNAPSHOT_MONTHS = 12
 """The period that a snapshot's leavers are taken to have left in."""
@@ -18,6 +21,8 @@ _TYPICAL = 20_000
 """The customers over whom a lifetime is averaged, to be shown."""
 _UNSEEN_STD, _UNFOLLOWED_STD = 0.07, 0.25
 """The relative standard error of saved customers' lifetimes: at best, and more with no history."""
+_SPEND_STD = 0.25
+"""In place of the first, for what a save adds to the spend of a shop's customer."""
 
 
 def discounts(terms: Terms) -> Floats:
@@ -26,8 +31,13 @@ def discounts(terms: Terms) -> Floats:
     return np.asarray((1 + terms.settings.discount_rate) ** (-months / 12))
 
 
-def own_lifetimes(curves: Curves, terms: Terms) -> Floats:
-    """The discounted months of margin that saving each customer adds."""
+def spend_for(survival: Survival, terms: Terms) -> Spend | None:
+    """A shop's forecasts of spend, unless the settings name other revenue than its orders'."""
+    return survival.spend if terms.revenue_column == REVENUE else None
+
+
+def own_lifetimes(curves: Curves | Spending, terms: Terms) -> Floats:
+    """The discounted months of margin that saving each customer adds or, in a shop, the spend."""
     factors, total = discounts(terms).astype(np.float32), np.zeros(len(curves.table), np.float32)
     for factor, gained in zip(factors, curves.gained(len(factors)), strict=True):
         total += factor * gained
@@ -62,8 +72,12 @@ def lifetime_in(scored: ScoredCustomers, terms: Terms, pmap: ParallelMap) -> flo
         return None
     if scored.survival:
         some = scored.risks(scored.buckets[0])[:_TYPICAL]
-        own = own_lifetimes(Curves(scored.survival, scored.month, some), terms)
         weight = some["churn_probability"].to_numpy() * ~some["gone"].to_numpy()
+        if spend := spend_for(scored.survival, terms):
+            revenue = scored.columns(scored.buckets[0], [REVENUE])[REVENUE][:_TYPICAL].to_numpy()
+            added = own_lifetimes(Spending(spend, scored.month, some), terms)
+            return round(float(added @ weight / (revenue @ weight or 1)), 2)
+        own = own_lifetimes(Curves(scored.survival, scored.month, some), terms)
         return round(float(own @ weight / (weight.sum() or 1)), 2)
     count, risks, squares = np.sum(pmap(partial(_moments, scored, terms), scored.buckets), axis=0)
     months = lifetime(terms, risks / count, squares / risks) if risks else lifetime(terms, 0, 0)
@@ -85,8 +99,17 @@ def values_of(
     """`values_in` for a bucket's rows, each by their own curve. `typical` is `lifetime_in`."""
     if typical is None or not scored.survival:
         return values_in(columns, terms, typical)
-    own = own_lifetimes(Curves(scored.survival, scored.month, risks), terms)
-    return values_in(columns, terms, own)
+    return forecast_values(scored.survival, scored.month, risks, columns, terms)
+
+
+def forecast_values(
+    survival: Survival, month: Month, risks: pa.Table, columns: pa.Table, terms: Terms
+) -> tuple[Floats, Mask]:
+    """`values_in` where value comes from revenue, by each customer's own curve or spend."""
+    if spend := spend_for(survival, terms):
+        added = own_lifetimes(Spending(spend, month, risks), terms)
+        return terms.settings.margin * added, np.ones(len(added), np.bool_)
+    return values_in(columns, terms, own_lifetimes(Curves(survival, month, risks), terms))
 
 
 def values_in(
@@ -127,7 +150,8 @@ def forecast_std(
     )
     if terms.revenue_column and not terms.value_column:
         unfollowed = _UNFOLLOWED_STD / (1 + survival.months_followed / 3)
-        variance += (_UNSEEN_STD**2 + unfollowed**2) * (saved @ value) ** 2
+        unseen = _SPEND_STD if spend_for(survival, terms) else _UNSEEN_STD
+        variance += (unseen**2 + unfollowed**2) * (saved @ value) ** 2
         # One customer's lifetime is about as uncertain as it is long.
         variance += np.abs(saved) @ value**2
     return float(np.sqrt(variance))

@@ -24,6 +24,10 @@ def leavers_chart(summary: Summary) -> Chart | None:
 
 def revenue_chart(summary: Summary) -> Chart | None:
     forecast = summary.forecast
+    if forecast and forecast.spend:
+        sentence = "Of today's customers, less refunds. New customers come on top."
+        axis = titled("Spend")
+        return _chart("Spend in each month ahead", sentence, axis, forecast, forecast.spend)
     points = (
         [each.lost_revenue for each in forecast.months if each.lost_revenue] if forecast else []
     )
@@ -56,7 +60,15 @@ def outlook(forecast: Forecast) -> str:
         f"customers will leave by the end of {month_name(forecast.months[-1].month)}: "
         f"{percent(year.leavers.estimate / max(forecast.customers, 1))}."
     )
-    if year.lost_revenue:
+    if forecast.spend:
+        sentence += " Some will come back."
+        if year.lost_revenue:
+            sentence += f" They have been spending {ranged(year.lost_revenue, money)} a month."
+        sentence += (
+            f" Today's customers will spend about {ranged(forecast.running_spend[-1], money)} in "
+            "those twelve months."
+        )
+    elif year.lost_revenue:
         sentence += f" They pay {ranged(year.lost_revenue, money)} a month."
     return sentence
 

@@ -58,7 +58,8 @@ class Model(Record):
         self, timeline: Timeline, month: Month, bucket: Bucket, also: Sequence[str] = ()
     ) -> Panel:
         account = filter(None, [self._account(timeline.schema.types)])
-        columns = list(dict.fromkeys([LEFT, *self.columns, *account, *also]))
+        spend = self.survival.spend.buyers.sources if self.survival and self.survival.spend else []
+        columns = list(dict.fromkeys([LEFT, *self.columns, *account, *spend, *also]))
         months = self.pipeline.history_months
         return load_panel(timeline, month, bucket, columns, self.history, months)
 
@@ -88,7 +89,9 @@ class Model(Record):
         if not self.survival:
             return {}
         inputs = self.pipeline.inputs(panel, self.survival.inputs)
-        return self.survival.columns(inputs, log_odds - self._shift(panel.month), threads)
+        log_odds, spend = log_odds - self._shift(panel.month), self.survival.spend
+        columns = self.survival.columns(inputs, log_odds, threads)
+        return {**columns, **(spend.columns(panel.now, log_odds) if spend else {})}
 
     def _shift(self, month: Month) -> float:
         """How much higher churn should be in a later month than in the model's own."""

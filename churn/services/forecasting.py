@@ -2,6 +2,7 @@
 
 from churn.campaign.forecast import MONTHS, forecast, what_happened
 from churn.campaign.records import Terms
+from churn.campaign.spend_forecast import with_spend
 from churn.data.outcomes.timeline import Timeline
 from churn.months import shift
 from churn.store.catalog import Catalog
@@ -32,10 +33,14 @@ def forecast_month(
     if survival.months_followed:
         past |= what_happened(timeline, [each for each in earlier if each[0] in timeline.extracts])
     renewals = survival.renewals and stored.model.pipeline.features[survival.renewals.cycle][0]
-    return made.model_copy(
+    made = made.model_copy(
         update={
             "rates": stored.training.rates,
             "renewals": renewals,
             "past": tuple(past[month] for month in sorted(past)),
         }
     )
+    if spend := survival.spend:
+        before = {month: each for month, each, _ in earlier if month in timeline.extracts}
+        return with_spend(made, before, timeline, spend, folder, scoring.buckets, catalog.pmap)
+    return made

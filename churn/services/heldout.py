@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from churn.arrays import Floats
 from churn.campaign.records import Plan, Terms
-from churn.campaign.value import own_lifetimes, values_in
+from churn.campaign.value import forecast_values, values_in
 from churn.data.features.panel import load_panel
 from churn.data.outcomes.timeline import Timeline
 from churn.hashing import Keys, bucket_of, locate
@@ -16,7 +16,6 @@ from churn.model.calibration import probability
 from churn.months import Month
 from churn.scoring.model import Model
 from churn.store.models import StoredModel
-from churn.survival.curves import Curves
 from churn.training.holdout import Holdout
 
 
@@ -75,8 +74,7 @@ def _values(
         panel = model.panel(timeline, month, bucket, [column])
         log_odds = model.log_odds(panel)
         risks = {"churn_probability": probability(log_odds)} | model.curve_columns(panel, log_odds)
-        own = own_lifetimes(Curves(model.survival, month, pa.table(risks)), terms)
-        values, _ = values_in(panel.now, terms, own)
+        values, _ = forecast_values(model.survival, month, pa.table(risks), panel.now, terms)
     else:
         panel = load_panel(timeline, month, bucket, [column])
         values, _ = values_in(panel.now, terms, months)

@@ -20,6 +20,7 @@ from churn.months import Month, shift
 from churn.record import Record
 from churn.survival.level import Level
 from churn.survival.renewals import CYCLE, Renewals
+from churn.survival.spend import Spend
 from churn.survival.tail import Tail
 
 RISK, CELL = "#monthly_risk", "#renewal_cell"
@@ -59,6 +60,8 @@ class Survival(Record):
     """By the month in which customers leave."""
     leavers: tuple[float, ...]
     """How many were seen to leave in each month ahead, for as far as anyone was followed."""
+    spend: Spend | None = None
+    """A shop's."""
 
     @property
     def inputs(self) -> set[str]:

@@ -40,6 +40,8 @@ class PastForecast(Record):
     forecast: Losses
     leavers: int
     lost_revenue: float | None
+    spend_forecast: Interval | None = None
+    spend: float | None = None
     contacted: bool
     """Whether lists went out meanwhile, so that fewer should have left than was forecast."""
 
@@ -58,3 +60,6 @@ class Forecast(Record):
     """The column on whose anniversaries customers leave."""
     rates: dict[Month, ChurnRate] = {}
     past: tuple[PastForecast, ...] = ()
+    spend: tuple[Interval, ...] = ()
+    """In a shop, what today's customers will spend in each of `months`, even after leaving."""
+    running_spend: tuple[Interval, ...] = ()

@@ -22,4 +22,7 @@ def unfit_for(model: Model, training: TrainingCard, timeline: Timeline) -> str |
             return f"it reads '{column}', which this extract lacks"
         if column in changed:
             return f"it reads '{column}', whose units or codes have changed"
+    spend = model.survival and model.survival.spend
+    if spend and not {*spend.buyers.sources} <= schema.types.keys():
+        return "it forecasts spend from columns whose settings have changed"
     return None

@@ -31,6 +31,7 @@ from churn.training.levels import level_ahead
 from churn.training.recalibration import cross_calibrate, fit_calibrated, tuned_on_a_sample
 from churn.training.records import TrainingCard
 from churn.training.rows import MonthRows, TrainingSet, enough_to_learn, gather, month_panel
+from churn.training.spend import spend_of
 
 Progress = Callable[[int, int], None]
 Search = Callable[[Examples], Recipe]
@@ -88,6 +89,7 @@ def train(
     rates: dict[Month, ChurnRate] = {}
     if validation.level:
         survival, rates = fit_curves(model, whole, rows.all_months, validation.level, kept)
+        survival = survival.model_copy(update={"spend": spend_of(model, whole, settings, pmap)})
         model = model.model_copy(update={"survival": survival})
     held, months = validation.held, validation.months
     unseen = champion and len(months) == 1 and months[0].month not in champion.learnt_from

@@ -14,7 +14,7 @@ from churn.data.outcomes.timeline import Timeline
 from churn.hashing import Keys, locate
 from churn.months import Month, shift
 
-_HEAVIEST = 100
+HEAVIEST = 100
 """A control in two lists counts for about as many. A third would add more noise than truth."""
 
 
@@ -59,7 +59,7 @@ class Follower:
             positions = locate(keys, present)
             found = outcome[positions]
             if len(rows) >= self._horizon:
-                weight = np.minimum(weight * control_weight[positions], _HEAVIEST)
+                weight = np.minimum(weight * control_weight[positions], HEAVIEST)
             rows.append(weight := weight * (found != UNKNOWN))
             left_in[(found == LEAVER) & (weight > 0)] = len(rows)
             weight = weight * (found == STAYER)

@@ -1,7 +1,8 @@
 """Cutting a column into a few groups, none so small that it could identify a customer."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from churn.arrays import Floats
 from churn.evaluation.records import SMALLEST
+from churn.hashing import Keys
 from churn.spelling import category_key
 
 
@@ -20,9 +22,14 @@ class Grouping:
     names: tuple[str, ...]
     edges: tuple[float, ...] | None = None
     categories: tuple[str, ...] = ()
+    joined: tuple[tuple[int, int], ...] = ()
+    """Each group that was too small, with the one that it is part of."""
 
     @classmethod
-    def of(cls, values: pd.Series, most: int, unit: str = "") -> "Grouping":
+    def of(
+        cls, values: pd.Series, most: int, unit: str = "", edges: Sequence[float] = ()
+    ) -> "Grouping":
+        """Numbers are cut at any `edges`, and else near their quantiles."""
         if not pd.api.types.is_float_dtype(values):
             counts = values.value_counts()
             common = sorted((-n, str(name)) for name, n in counts.items() if n >= SMALLEST)
@@ -30,11 +37,32 @@ class Grouping:
             return cls((*names, "Other or blank"), categories=tuple(map(category_key, names)))
         known = np.sort(values.to_numpy(float, na_value=np.nan))
         known = known[np.isfinite(known)]
-        edges = _edges(known, most)
+        edges = _apart(known, list(edges) or _edges(known, most))
         return cls((*_range_names(known, edges, unit), "Blank"), edges=tuple(edges))
+
+    def without_small_groups(self, values: pd.Series, people: Keys) -> "Grouping":
+        """Small groups join the rest and, if that is still small, it joins the smallest other.
+
+        To leave them out would not do: their figures are the totals less those of the others.
+        """
+        codes, rest, names = self.codes(values), len(self.names) - 1, list(self.names)
+        sizes = group_sizes(codes, people, len(names))
+        small = [code for code in range(rest) if 0 < sizes[code] < SMALLEST]
+        large = [code for code in range(rest) if sizes[code] >= SMALLEST]
+        host = rest
+        names[rest] = "Other or blank" if small else names[rest]
+        if large and 0 < len(pd.unique(people[np.isin(codes, [*small, rest])])) < SMALLEST:
+            host = min(large, key=lambda code: sizes[code])
+            names[host] += f" (with {names[rest].lower()})"
+        joined = tuple((code, host) for code in (*small, rest))
+        return replace(self, names=tuple(names), joined=joined)
 
     def codes(self, values: pd.Series) -> NDArray[np.intp]:
         """Each value's position in `names`."""
+        hosts = dict(self.joined)
+        return np.array([hosts.get(n, n) for n in range(len(self.names))])[self._codes(values)]
+
+    def _codes(self, values: pd.Series) -> NDArray[np.intp]:
         rest = len(self.names) - 1
         if self.edges is None:
             codes, spellings = pd.factorize(values)
@@ -45,13 +73,18 @@ class Grouping:
         return np.where(np.isfinite(numbers), _range_of(numbers, list(self.edges)), rest)
 
 
+def group_sizes(codes: NDArray[np.intp], people: Keys, groups: int) -> list[int]:
+    """In people, as one can have several subscriptions, or a row in each of many months."""
+    return [len(pd.unique(people[codes == code])) for code in range(groups)]
+
+
 def _range_of(numbers: Floats, edges: list[float]) -> NDArray[np.intp]:
     # Models hold numbers in single precision, where 0.7 falls just short of an edge at 0.7.
     return np.searchsorted(np.array(edges, np.float32), numbers.astype(np.float32), "right")
 
 
 def _edges(known: Floats, most: int) -> list[float]:
-    """Round numbers near the quantiles of sorted values, with enough customers between them."""
+    """Round numbers near the quantiles of sorted values."""
     if len(known) < 2 * SMALLEST:
         return []
     marks = np.unique(known)
@@ -65,7 +98,11 @@ def _edges(known: Floats, most: int) -> list[float]:
         marks = np.unique(np.r_[known[0], quantiles, after])
     gaps = np.diff(marks)
     room = np.minimum(gaps, np.r_[gaps[1:], np.inf])
-    rounded = sorted({_round(mark, gap) for mark, gap in zip(marks[1:], room, strict=True)})
+    return sorted({_round(mark, gap) for mark, gap in zip(marks[1:], room, strict=True)})
+
+
+def _apart(known: Floats, rounded: list[float]) -> list[float]:
+    """Those of the edges that have enough customers between them."""
     below = np.bincount(_range_of(known, rounded), minlength=len(rounded) + 1).cumsum()
     edges, taken = [], 0
     for edge, count in zip(rounded, below, strict=False):

@@ -40,18 +40,23 @@ def find_insights(
     top = [name for name, share in importance.items() if share > 0 and name in outcomes]
     breakdowns = []
     for name in top[:BREAKDOWNS]:
-        grouping = Grouping.of(outcomes[name], 6, " days ago" if name in dates else "")
+        grouping = _grouping(outcomes[name], heldout, 6, " days ago" if name in dates else "")
         odds = _odds(grouping, now.values[name], contributions[name])
         breakdowns.append(_breakdown(grouping, outcomes[name], heldout, odds))
     segments = None
     if segment is not None and segment in outcomes:
-        segments = _breakdown(Grouping.of(outcomes[segment], 12), outcomes[segment], heldout, {})
+        grouping = _grouping(outcomes[segment], heldout, 12)
+        segments = _breakdown(grouping, outcomes[segment], heldout, {})
     return Insights(
         importance=importance,
         drift=() if before is None else _drift(now, before, importance, dates),
         breakdowns=tuple(each for each in breakdowns if len(each.groups) > 1),
         segments=segments if segments and segments.groups else None,
     )
+
+
+def _grouping(values: pd.Series, heldout: LabelledScores, most: int, unit: str = "") -> Grouping:
+    return Grouping.of(values, most, unit).without_small_groups(values, heldout.keys)
 
 
 def _importance(contributions: pd.DataFrame) -> dict[str, float]:

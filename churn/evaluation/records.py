@@ -103,3 +103,45 @@ class Insights(Record):
     breakdowns: tuple[ChurnByGroup, ...] = ()
     """Of the most important columns."""
     segments: ChurnByGroup | None = None
+
+
+class GroupTest(Record):
+    """A protected group's held-out rows."""
+
+    predicted: float
+    actual: Interval
+    auc: float | None
+    """None unless some left and some stayed."""
+
+
+class GroupAudit(Record):
+    """A protected group's customers who are still there, and their part of the list."""
+
+    customers: int
+    targets: int
+    share_targeted: float
+    offers: dict[str, int]
+    """The targets who get each offer."""
+    test: GroupTest | None
+    """None where too few were held out, in this group or in those that it could give away."""
+
+
+class Disparity(Record):
+    """The least and the most targeted of a column's groups."""
+
+    least: str
+    most: str
+    ratio: float
+    """Of their shares. The four-fifths rule asks for 0.8 or more."""
+    could_be_chance: bool
+
+
+class ProtectedColumn(Record):
+    attribute: str | None
+    """What it was recognised as. None if only the settings call it protected."""
+    feature: bool
+    """Whether the model that scored the month reads it."""
+    cost: Interval | None
+    """For a feature, the held-out profit that leaving its attribute out would lose, if measured."""
+    disparity: Disparity | None
+    """None with no targets, or a single group."""

@@ -56,7 +56,7 @@ def initialise(workspace: Workspace, file: UPath) -> Initialised | InitialisedTa
     files = _with_other_months(file)
     setup = set_up(workspace, files)
     settings, found = setup.workspace.settings, setup.found
-    excluded = setup.schema.unused | _leaks(setup, files[0])
+    excluded = setup.barred | setup.schema.unused | _leaks(setup, files[0])
     setup.write_config()
     return Initialised(
         config=str(workspace.config),

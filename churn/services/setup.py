@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from upath import UPath
 
 from churn.data.outcomes.sources import source_of
+from churn.data.reading.protected import SPECIAL, named_attribute, why_left_out
 from churn.data.reading.schema import Schema, schema_of
 from churn.errors import NoExtract, Refusal, UsageError
 from churn.files import load_if_there, save, write_text
@@ -19,7 +20,7 @@ from churn.store.catalog import data_files
 from churn.store.config import config_text, overridden
 from churn.store.workspace import Workspace
 
-_FOUND = {"id", "account", "label", "churned", "month", "kinds"}
+_FOUND = {"id", "account", "label", "churned", "month", "kinds", "protected"}
 
 
 class Found(Record):
@@ -31,6 +32,7 @@ class Found(Record):
     labelled: int
     leavers: int
     sensitive: tuple[str, ...]
+    attributes: dict[str, str] = {}
 
 
 _NOTHING = Found(columns=Columns(), reasons={}, rows=0, labelled=0, leavers=0, sensitive=())
@@ -49,12 +51,23 @@ class Setup:
     @property
     def schema(self) -> Schema:
         settings = self.workspace.settings
-        schema = schema_of(settings.columns, settings.reading, self.found.reasons)
+        columns = settings.columns
+        if self.found is _NOTHING and columns.protected is None:  # Or ignoring would end the audit.
+            named = tuple(filter(named_attribute, columns.ignore))
+            columns = columns.model_copy(update={"protected": named})
+        schema = schema_of(columns, settings.reading, self.found.reasons)
         return schema.model_copy(update={"exact_ids": self.workspace.exact_ids})
 
+    @property
+    def barred(self) -> dict[str, str]:
+        """The columns that training will leave out as protected, with the reason."""
+        kept = set(map(name_key, self.workspace.settings.columns.keep))
+        special = {n: each for n, each in self.found.attributes.items() if each in SPECIAL}
+        return {n: why_left_out(each) for n, each in special.items() if name_key(n) not in kept}
+
     def write_config(self) -> None:
-        sensitive = "Personal: you may not want to use it. To leave it out, add it to ignore."
-        remarks = self.found.reasons | dict.fromkeys(self.found.sensitive, sensitive)
+        sensitive = "Protected: you may not want to use it. To leave it out, add it to ignore."
+        remarks = self.found.reasons | dict.fromkeys(self.found.sensitive, sensitive) | self.barred
         write_text(self.workspace.config, config_text(self.workspace.settings, remarks))
 
     def store(self) -> None:
@@ -121,6 +134,7 @@ def _overlaid(found: Columns, settings: Settings) -> Columns:
             "label": spelling(label) if label and labelled else None,
             "churned": tuple(map(canonical, given.churned)) or found.churned,
             "month": given.month or found.month,
+            "protected": found.protected if given.protected is None else given.protected,
             "kinds": found.kinds | {spelling(name): kind for name, kind in given.kinds.items()},
         }
     )

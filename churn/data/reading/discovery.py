@@ -14,8 +14,9 @@ from churn.data.reading.dates import with_years
 from churn.data.reading.kinds import Column, kind_of
 from churn.data.reading.labels import canonical
 from churn.data.reading.limits import ROUNDED_IDS, refusal
-from churn.data.reading.names import ACCOUNT_ID, CUSTOMER_ID, MONTH, SENSITIVE, suggests, year_among
+from churn.data.reading.names import ACCOUNT_ID, CUSTOMER_ID, MONTH, suggests, year_among
 from churn.data.reading.optouts import is_opt_out_column
+from churn.data.reading.protected import attribute_of
 from churn.data.reading.schema import LINE, resolve, schema_of
 from churn.data.reading.sources import Source
 from churn.hashing import KEY, keys_of, mix
@@ -38,6 +39,8 @@ class Discovery(Record):
     leavers: int
     sensitive: tuple[str, ...]
     """Features such as gender and age, which a company may not want to use."""
+    attributes: dict[str, str]
+    """What each column that is recognised as protected holds."""
     label_candidates: tuple[str, ...]
     """The columns that have two values."""
 
@@ -92,8 +95,14 @@ def discover(source: UPath, settings: Settings, has_label: bool = True) -> Disco
     if year and "month" in chosen and not chosen["month"].is_dates:
         known[in_sample[year]] = "It is the year of columns.month."
     kinds, reasons = _kinds([*others(), *known], given, list(in_sample), known)
+    held = {each.name: attribute_of(each.name, each.cells) for each in others()}
+    attributes = {
+        name: each for name in kinds if (each := held.get(name)) and kinds[name] != "none"
+    }
+    protected = tuple(attributes) or None if given.protected is None else given.protected
     columns = given.model_copy(
         update={"id": "", "label": label, "churned": churned, "kinds": kinds}
+        | {"protected": protected}
         | {role: column.name for role, column in chosen.items()}
     )
     features = schema_of(columns, settings.reading).features
@@ -108,7 +117,8 @@ def discover(source: UPath, settings: Settings, has_label: bool = True) -> Disco
         rows=sample.rows,
         labelled=sum(count for value, count in counts.items() if canonical(value)),
         leavers=sum(count for value, count in counts.items() if canonical(value) in churned),
-        sensitive=tuple(name for name in features if suggests(name, SENSITIVE)),
+        sensitive=tuple(name for name in features if name in attributes),
+        attributes=attributes,
         label_candidates=tuple(sorted(two_valued, key=name_key)),
     )
 

@@ -54,7 +54,7 @@ def test_a_small_group_is_never_named():
 
 def test_a_few_customers_over_many_months_are_a_small_group():
     found = insights(keys=[*range(600), *[1000, 1001, 1002, 1003] * 100])
-    assert [group.name for group in found.segments.groups] == ["Basic"]
+    assert [group.name for group in found.segments.groups] == ["Basic (with other or blank)"]
 
 
 def test_dates_are_worded_as_ages():

@@ -83,11 +83,6 @@ ADDRESS = (
     r"|^(last|login|client)?ip$|card(no|num|number)$|socialsecurity|national(id|no|number|insurance)|taxid"
 )
 REMARK = r"comment|notes?$|remark|feedback|description|freetext|transcript|verbatim|review"
-SENSITIVE = (
-    r"gender|^sexo?$|geschlecht|g[eê]nero|^(customer|cust|client|user)?age(hh\d|group|band|range|years)?$"
-    r"|^(idade|edad|alter|dob|race)$|birth|senior|ethnic|religio|marital|married|nationality|disab"
-    r"|pregnan|orientation"
-)
 
 
 def suggests(name: str, pattern: str) -> bool:

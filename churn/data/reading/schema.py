@@ -50,6 +50,8 @@ class Schema(Record):
     """The stored column that holds a randomised campaign's arms."""
     control: str | None = Field(None, exclude_if=lambda value: not value)
     """Its value for those who were held out."""
+    audit_only: tuple[str, ...] = Field((), exclude_if=lambda names: not names)
+    """The protected columns that are stored for the audit alone. They are text, and not checked."""
     exact_ids: bool = Field(False, exclude=True)
     """Whether keys are hashed from ids as typed, `.0` included, as workspace format 1 did.
 
@@ -136,6 +138,8 @@ def schema_of(
         kind = fallback if kinds[name] == "none" else kinds[name]
         if name not in features and kind != "none":
             types[name] = kind
+    audit_only = sorted({name for name in named("protected") if name in unused} - {*types})
+    types |= dict.fromkeys(audit_only, "text")
     return Schema(
         id=columns.id or None,
         label=columns.label or None,
@@ -147,6 +151,7 @@ def schema_of(
         reading=reading,
         account=next(iter(accounts), None),
         renamed=columns.renamed,
+        audit_only=tuple(audit_only),
         treatment=next(iter(arms), None),
         control=columns.control,
     )

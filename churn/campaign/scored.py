@@ -1,7 +1,7 @@
 """A month's stored risks beside its extract, as a campaign reads them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +16,7 @@ from churn.data.outcomes.timeline import Timeline
 from churn.months import Month
 from churn.parquet import load_table
 from churn.scoring.risks import REASONS, risks_file, survival_in
-from churn.scoring.words import reason_words
+from churn.scoring.words import Others, reason_words
 from churn.survival.curves import Survival
 
 
@@ -30,6 +30,8 @@ class StoredScores:
     """The columns whose earlier values the model read."""
     history_months: int
     carry: tuple[str, ...]
+    names: Mapping[str, str] = field(default_factory=dict)
+    """The setting `columns.names`."""
 
     @property
     def month(self) -> Month:
@@ -57,5 +59,9 @@ class StoredScores:
         columns = list(dict.fromkeys([*shown, *self.carry]))
         months = self.history_months
         panel = load_panel(self.timeline, self.month, bucket, columns, history, months).take(rows)
-        why = {f"why_{i + 1}": reason_words(panel, reasons[name]) for i, name in enumerate(REASONS)}
+        others = Others.of(self.timeline, shown)
+        why = {
+            f"why_{number}": reason_words(panel, column, others, self.names)
+            for number, column in enumerate(reasons.columns, 1)
+        }
         return pa.table(why | {name: panel.now[name].cast(pa.string()) for name in self.carry})

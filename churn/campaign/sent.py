@@ -95,7 +95,7 @@ _FAULTS = {
         "contacted",
         "yes for those who were reached",
         "left blank, and no yes at all",
-        "Fill in yes or no, or remove the column if everyone in the file was contacted.",
+        "Fill in yes or no, or leave the whole column blank if everyone in the file was contacted.",
     ),
 }
 

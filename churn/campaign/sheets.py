@@ -14,6 +14,12 @@ WORKBOOK_ROWS = 100_000
 # Text that already starts with apostrophes gets one more, so that escaping can be undone.
 _FORMULA = r"('*(?:\s*[=+\-@]|[\t\r]))"
 _NUMBER_FORMATS = {"churn_probability": "0.0%"}
+_ANSWERS = {
+    "validate": "list",
+    "source": ["yes", "no"],
+    "show_error": False,
+    "input_message": "Yes for those you reached. If that was everyone, leave the column blank.",
+}
 
 
 def as_listed(ids: pa.Array) -> pa.Array:
@@ -45,10 +51,13 @@ def write_workbook(table: pa.Table, path: Path, most_rows: int = WORKBOOK_ROWS) 
                 style, longest = _NUMBER_FORMATS.get(name, "#,##0.00"), 10
             else:
                 style, longest = "@", pc.max(pc.utf8_length(column)).as_py() or 0
-            width = min(max(longest, len(name) + 2) + 2, 50)
+            width = min(max(longest, len(name) + 2) + 2, 70)
             sheet.set_column(index, index, width, book.add_format({"num_format": style}))
             sheet.write_string(0, index, name, heading)
             writers.append(sheet.write_number if _is_number(column) else sheet.write_string)
+        if "contacted" in shown.column_names:
+            index = shown.column_names.index("contacted")
+            sheet.data_validation(1, index, max(shown.num_rows, 1), index, dict(_ANSWERS))
         sheet.freeze_panes(1, 1)
         sheet.repeat_rows(0)
         sheet.set_landscape()

@@ -31,11 +31,14 @@ def write_targets(
         taken = {name_key(each) for each in (*table.column_names, "contacted", LIST_ID)}
         own = index < len(REASONS) or name_key(name) not in taken
         table = table.append_column(name if own else f"{name} (extract)", column)
+    table = table.append_column("contacted", pa.nulls(len(table), pa.string()))
     table = table.append_column(LIST_ID, pa.repeat(list_id, len(table)))
     with replacing(folder / "targets.csv") as draft:
         write_csv(table, draft)
     with replacing(folder / "targets.xlsx") as draft:
-        write_workbook(table.drop_columns(["action", *REASONS]), draft)
+        # What callers fill in comes first, as the reasons are wider than a screen.
+        shown = dict.fromkeys(["customer_id", "contacted", *table.column_names])
+        write_workbook(table.select([*shown]).drop_columns(["action", *REASONS]), draft)
 
 
 def _details(scored: ScoredCustomers, bucket: Bucket, rows: Rows) -> pa.Table:

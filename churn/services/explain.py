@@ -14,14 +14,14 @@ from churn.data.features.panel import Panel
 from churn.data.outcomes.timeline import Timeline
 from churn.data.reading.schema import ID
 from churn.errors import Refusal, UsageError
-from churn.hashing import KEY, keys_of
-from churn.ids import id_keys
+from churn.hashing import KEY
 from churn.model.calibration import probability
 from churn.months import Month
 from churn.record import Record
 from churn.scoring.model import Model
-from churn.scoring.risks import unlabelled
-from churn.scoring.words import value_words
+from churn.scoring.risks import REASONS, unlabelled
+from churn.scoring.words import Others, reason_words, value_words
+from churn.services.customer_history import CustomerMonth, customer_history, key_of
 from churn.spelling import category_key
 from churn.store.models import StoredModel
 from churn.store.published import summary_of
@@ -45,6 +45,9 @@ class Explanation(Breakdown):
     model_version: str
     what_if: dict[str, str]
     before: Breakdown | None
+    reasons: tuple[str, ...]
+    """As the list words them, before any change."""
+    months: tuple[CustomerMonth, ...]
 
 
 def explain(
@@ -54,7 +57,8 @@ def explain(
     scoring = Scoring.load(workspace, summary.scoring)
     model = StoredModel(workspace, summary.model.build).model
     timeline = scoring.timeline(workspace)
-    panel = _find(model, timeline, scoring.buckets, customer)
+    panel = _find(workspace, model, timeline, scoring.buckets, customer)
+    others, names = Others.of(timeline, model.columns), workspace.settings.columns.names
     what_if = dict(_parse(timeline, change) for change in changes)
     changed = panel
     for column, text in what_if.items():
@@ -62,20 +66,28 @@ def explain(
         if column in model.columns:
             position = changed.now.column_names.index(column)
             changed = replace(changed, now=changed.now.set_column(position, column, value))
+    before = _breakdown(model, panel, scoring.pooled, others)
+    after = _breakdown(model, changed, scoring.pooled, others) if what_if else before
+    raising = [column for column, share in before.contributions.items() if share >= 1e-6]
+    reasons = pa.chunked_array([raising[: len(REASONS)]], pa.string())
+    same = panel.take(np.zeros(len(reasons), np.intp))
     return Explanation(
-        **_breakdown(model, changed, scoring.pooled).model_dump(),
+        **after.model_dump(),
         customer_id=customer,
         month=summary.month,
         model_version=summary.model.version,
         what_if=what_if,
-        before=_breakdown(model, panel, scoring.pooled) if what_if else None,
+        before=before if what_if else None,
+        reasons=reason_words(same, reasons, others, names).to_pylist(),
+        months=tuple(customer_history(workspace, scoring, customer)),
     )
 
 
-def _find(model: Model, timeline: Timeline, buckets: list[Bucket], customer: str) -> Panel:
+def _find(
+    workspace: Workspace, model: Model, timeline: Timeline, buckets: list[Bucket], customer: str
+) -> Panel:
     if timeline.schema.id:
-        hashed = keys_of if timeline.schema.exact_ids else id_keys
-        key = int(hashed(pa.array([customer]))[0])
+        key = key_of(workspace, customer)
         buckets = [Bucket(key, key)]
     for bucket in buckets:
         table = timeline.extract.read([ID], bucket)
@@ -112,12 +124,12 @@ def _typed(model: Model, timeline: Timeline, column: str, text: str) -> pa.Chunk
     return value
 
 
-def _breakdown(model: Model, panel: Panel, pooled: bool) -> Breakdown:
+def _breakdown(model: Model, panel: Panel, pooled: bool, others: Others) -> Breakdown:
     log_odds, shares = model.explain(panel, unlabelled(panel, pooled))
     ranked = sorted(zip(model.columns, shares[0].tolist(), strict=True), key=lambda pair: -pair[1])
     return Breakdown(
         churn_probability=probability(log_odds)[0],
         base=log_odds[0] - shares.sum(),  # Takes up the shares' rounding, of about 1e-7.
         contributions=dict(ranked),
-        values={column: value_words(panel, column)[0].as_py() for column, _ in ranked},
+        values={column: value_words(panel, column, others)[0].as_py() for column, _ in ranked},
     )

@@ -1,14 +1,13 @@
 """Replacing a month's scores in a database table."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv
-import pyarrow.parquet as pq
 import sqlalchemy as sa
 from alembic.ddl.base import AddColumn
-from upath import UPath
 
 from churn.months import Month
 
@@ -26,23 +25,26 @@ _HAVE_INDEXES = ("postgresql", "sqlite", "mysql", "mariadb", "mssql", "oracle")
 """Column stores, such as Snowflake, BigQuery and Redshift, refuse CREATE INDEX."""
 
 
-def replace_month(connection: sa.Connection, name: str, month: Month, scores: UPath) -> None:
+def replace_month(
+    connection: sa.Connection, name: str, month: Month, scores: Iterator[pa.Table]
+) -> None:
     """The caller commits. `name` is TABLE or SCHEMA.TABLE, which is created if it is not there."""
-    with scores.open("rb") as file:
-        parquet = pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
-        table = _table(name, parquet.schema_arrow, connection.dialect)
-        table.create(connection, checkfirst=True)
-        _add_missing_columns(connection, table)
-        connection.execute(table.delete().where(table.c.month == month))
-        batches = (
-            batch.add_column(0, "month", pa.repeat(month, len(batch)))
-            for batch in parquet.iter_batches(BATCH_ROWS)
-        )
-        if connection.dialect.driver == "psycopg":
-            _copy(connection, table, batches)
-        else:
-            for batch in batches:
-                connection.execute(table.insert(), batch.to_pylist())
+    first = next(scores)
+    table = _table(name, first.schema, connection.dialect)
+    table.create(connection, checkfirst=True)
+    _add_missing_columns(connection, table)
+    connection.execute(table.delete().where(table.c.month == month))
+    batches = (
+        batch.add_column(0, "month", pa.repeat(month, len(batch)))
+        for part in chain([first], scores)
+        for batch in part.to_batches(BATCH_ROWS)
+        if len(batch)
+    )
+    if connection.dialect.driver == "psycopg":
+        _copy(connection, table, batches)
+    else:
+        for batch in batches:
+            connection.execute(table.insert(), batch.to_pylist())
 
 
 def _table(name: str, scores: pa.Schema, dialect: sa.Dialect) -> sa.Table:

@@ -12,6 +12,7 @@ from upath import UPath
 from churn.files import about_to_change
 from churn.months import Month
 from churn.services.pulling import awaiting_labels, keep, keep_table
+from churn.services.reasons import scores_with_reasons
 from churn.services.reporting import MonthReport
 from churn.store.lock import locked
 from churn.store.published import SCORES
@@ -81,8 +82,9 @@ def rows_waiting(workspace: Workspace, month: Month) -> int:
 def publish_table(workspace: Workspace, table: str, report: MonthReport) -> None:
     """Before the month's files are in place, so that no month is published without its rows."""
     month = report.summary.month
+    scores = scores_with_reasons(workspace, report.summary.scoring, report.files[SCORES])
     with _database(workspace, "publish") as connection, connection.begin():
-        replace_month(connection, table, month, report.files[SCORES])
+        replace_month(connection, table, month, scores)
         about_to_change(workspace.scores(month))  # Before the commit.
 
 

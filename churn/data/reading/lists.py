@@ -11,6 +11,7 @@ from upath import UPath
 from churn.buckets import on_threads
 from churn.data.reading import names
 from churn.data.reading.cells import as_labels, as_text, single_chunk
+from churn.data.reading.contacted import NOT_REACHED, TICKS, was_contacted
 from churn.data.reading.limits import EXAMPLES, ROUNDED_IDS, refusal
 from churn.data.reading.optouts import is_opt_out_column, is_opt_out_file
 from churn.data.reading.parts import DATA_SUFFIXES, may_be_data
@@ -28,7 +29,8 @@ ACCOUNT = "#account"
 LIST_ID = "list_id"
 _CONTACTED = r"^(was|is)?contacted(yn|yesno|flag)?$"
 _ABOUT_CONTACT = r"contact(ed|date)|^call(ed|date|on|at)|reached|status|outcome|result|disposition"
-_NOT_REACHED = r"(?i)no answer|not (reached|called|contacted)|voice ?mail|unreachable|wrong number"
+_OUR_OWN = r"(why|reason)_\d|offer"
+"""The list's columns of words, which may well mention voicemail."""
 _NO_IDS = pa.schema({ID: pa.string(), LINE: pa.int64()})
 
 
@@ -83,16 +85,15 @@ def read_contacts(source: UPath, schema: Schema, accept: bool = False) -> pa.Tab
         cells = {ID: _ids(source, sheet, column), LINE: sheet[LINE]}
         if name := _column(sheet, schema, LIST_ID):
             cells[LIST_ID] = sheet[name]
-        flags = [name for name in sheet.column_names if names.suggests(name, _CONTACTED)]
-        if flags := [name for name in flags if not name.endswith("(extract)")]:
-            cells["contacted"] = _yes_or_no(source, sheet, flags[0])
+        if name := _contacted_column(sheet):
+            cells["contacted"] = _yes_or_no(source, sheet, name)
         elif not accept:
             _check_for_answers(source, sheet.drop_columns([column, LINE]), schema)
         tables.append(pa.table(cells))
     table = pa.concat_tables(tables, promote_options="default")
     several_sheets = (np.diff(table[LINE]) <= 0).any() and not source.is_dir()
     if several_sheets and not accept and "contacted" not in table.column_names:
-        remedy = "Add a column 'contacted' to each or, if everyone on them was reached, --accept."
+        remedy = "Fill in 'contacted' on each or, if everyone on them was reached, --accept."
         raise refusal("unknown_answers", "one sheet of ids", "several", remedy, file=source.name)
     return table
 
@@ -207,12 +208,25 @@ def _answers(cells: pa.ChunkedArray) -> tuple[pa.Array, pa.Array]:
     return pc.equal(answers, "yes"), pc.equal(answers, "no")
 
 
+def _contacted_column(sheet: pa.Table) -> str | None:
+    """One that is wholly blank, as our own lists have it, counts as none."""
+    named = (name for name in sheet.column_names if names.suggests(name, _CONTACTED))
+    filled = (name for name in named if sheet[name].null_count < len(sheet))
+    return next((name for name in filled if not name.endswith("(extract)")), None)
+
+
 def _yes_or_no(source: UPath, sheet: pa.Table, column: str) -> pa.Array:
-    yes, no = _answers(sheet[column])
-    if lines := _lines(sheet, pc.invert(pc.or_(yes, no))):
-        message = "yes or no", "something else", "Write yes or no for each customer."
+    cells = single_chunk(sheet[column]).dictionary_encode()
+    texts = cells.dictionary.to_pylist()
+    # Beside a tick, an x is a cross. Beside a yes, it could be either.
+    x_is_a_tick = not any(was_contacted(each, x_is_a_tick=False) for each in texts)
+    answers = pa.array([was_contacted(each, x_is_a_tick) for each in texts], pa.bool_())
+    answers = answers.take(cells.indices)
+    if lines := _lines(sheet, pc.and_(cells.is_valid(), answers.is_null())):
+        remedy = "Write yes or no for each customer, and keep remarks in another column."
+        message = "yes or no", "something that could mean either", remedy
         raise refusal("not_yes_or_no", *message, lines, column=column, file=source.name)
-    return yes
+    return answers
 
 
 def _check_for_answers(source: UPath, sheet: pa.Table, schema: Schema) -> None:
@@ -220,18 +234,20 @@ def _check_for_answers(source: UPath, sheet: pa.Table, schema: Schema) -> None:
     known = {name_key(name) for name in (*schema.types, *schema.unused)}
     for name in sheet.column_names:
         cells = sheet[name]
-        if name_key(name.removesuffix(" (extract)")) in known or cells.null_count == len(cells):
+        if re.fullmatch(_OUR_OWN, name) or cells.null_count == len(cells):
+            continue
+        if name_key(name.removesuffix(" (extract)")) in known:
             continue
         yes, no = (pc.sum(each).as_py() or 0 for each in _answers(cells))
-        ticks = pc.all(pc.is_in(pc.utf8_lower(cells.drop_null()), pa.array(["x", "✓", "✔"])))
+        ticks = pc.all(pc.is_in(pc.utf8_lower(cells.drop_null()), pa.array(TICKS)))
         answered = yes + no > (len(cells) - cells.null_count) / 2 or ticks.as_py()
-        answered = answered or pc.any(pc.match_substring_regex(cells, _NOT_REACHED)).as_py()
+        answered = answered or pc.any(pc.match_substring_regex(cells, f"(?i){NOT_REACHED}")).as_py()
         if yes < len(cells) and (answered or names.suggests(name, _ABOUT_CONTACT)):
             raise refusal(
                 "unknown_answers",
                 "who was reached in a column called 'contacted'",
                 "another column that may say so",
-                "Rename it, and fill it with yes or no. If everyone in the file was contacted, "
+                "Put yes or no in 'contacted'. If everyone in the file was contacted, "
                 "remove it or add --accept.",
                 column=name,
                 file=source.name,

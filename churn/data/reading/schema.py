@@ -117,7 +117,7 @@ def schema_of(
             unused[name] = "It tells which rows are one person's (columns.account)."
         elif name in arms:
             unused[name] = "It says who got which offer (columns.treatment)."
-        elif name in carried:
+        elif name in carried and name not in kept:
             unused[name] = "It is only carried into the list (columns.carry)."
         elif name in ignored:
             unused[name] = "It is listed in columns.ignore."
@@ -127,7 +127,7 @@ def schema_of(
             types[name] = "category" if kind == "none" else kind
     features = tuple(sorted(types, key=name_key))
 
-    types |= dict.fromkeys([*carried, *accounts, *arms], "text")
+    types |= {name: "text" for name in (*carried, *accounts, *arms) if name not in features}
     types |= {name: "text" for name in unused if is_opt_out_column(name)}
     for name in named("eligible") + named("segment"):
         kind = kinds.get(name, "none")
@@ -155,3 +155,15 @@ def schema_of(
         treatment=next(iter(arms), None),
         control=columns.control,
     )
+
+
+def carry_warnings(columns: Columns) -> list[str]:
+    """For carried columns that the model could have used, unlike a name or a phone number."""
+    settled = (*columns.keep, *columns.ignore, columns.id, columns.label, columns.account)
+    carried = set(map(name_key, columns.carry)) - {name_key(name) for name in settled if name}
+    return [
+        f"`columns.carry` keeps “{name}” out of every new model. To let it in too, add it to "
+        "`columns.keep`. If it should stay out, add it to `columns.ignore`."
+        for name, kind in columns.kinds.items()
+        if kind != "none" and name_key(name) in carried
+    ]

@@ -28,10 +28,10 @@ def explain(
         list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="A change. Repeatable.")
     ] = None,
 ) -> Shown:
-    """Show one customer's risk and its reasons, before and after a change."""
+    """Show one customer's risk and its reasons, list status and past contacts, or a what-if."""
     from churn.months import parse_month
     from churn.services import explain as explanation
-    from churn_flows.cli.texts import explanation_text
+    from churn_flows.cli.explanation import explanation_text
 
     month = month and parse_month(month)
     found = explanation.explain(options.open(), customer.strip(), month, what_if or ())

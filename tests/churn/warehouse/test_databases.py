@@ -5,7 +5,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import sqlalchemy as sa
-from upath import UPath
 
 from churn.errors import Unavailable, UsageError
 from churn.warehouse import query, table
@@ -85,9 +84,8 @@ def test_no_rows_leave_no_file(url, tmp_path):
 
 def publish(url, name, month, ids, folder, **more):
     scores = {"customer_id": ids, "churn_probability": [1 / 3] * len(ids), **more}
-    pq.write_table(pa.table(scores), folder / "scores.parquet")
     with connected("publish", url, folder) as connection, connection.begin():
-        table.replace_month(connection, name, month, UPath(folder / "scores.parquet"))
+        table.replace_month(connection, name, month, iter([pa.table(scores)]))
 
 
 def rows(url, name, folder):

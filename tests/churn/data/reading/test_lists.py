@@ -65,7 +65,44 @@ def test_contacted_is_yes_no_or_blank(desk, name):
     content, schema = f"customer_id,{name}\na,TRUE\nb,0\nc,\n", desk.schema({})
     assert read_contacts(desk.file(content), schema)["contacted"].to_pylist() == [True, False, None]
     with pytest.raises(Refusal, match=r"yes or no.*line 5"):
-        read_contacts(desk.file(content + "d,voicemail\n"), schema)
+        read_contacts(desk.file(content + "d,call back\n"), schema)
+
+
+def answers(desk, *cells):
+    rows = "".join(f'c{number},"{cell}"\n' for number, cell in enumerate(cells))
+    table = read_contacts(desk.file("customer_id,contacted\n" + rows), desk.schema({}))
+    return table["contacted"].to_pylist() if "contacted" in table.column_names else "no column"
+
+
+def test_contacted_is_read_as_callers_write_it(desk):
+    yes = ["Y", " Yes.", "ja", "✔️", "Done", "called", "e-mailed", "Yes - will stay", "yes 5/1"]
+    yes += ["2026-01-05", "2026-01-05T09:30:00", "05.01.2026", "5 Jan", "Called on Jan 5th, 2026"]
+    no = ["N", "-", "✗", "No answer", "left voicemail", "Called, no answer", "no (wrong number)"]
+    no += ["5/1: busy", "not yet"]
+    assert answers(desk, *yes, *no) == [True] * len(yes) + [False] * len(no)
+
+
+def test_an_x_is_a_tick_unless_something_else_says_yes(desk):
+    assert answers(desk, "X", "", "no") == [True, None, False]
+    with pytest.raises(Refusal, match="line 2"):
+        answers(desk, "x", "✓")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["call back", "yes, voicemail", "no, not interested", "no thanks", "renewed", "left", "?", "2"],
+)
+def test_an_answer_that_could_mean_either_is_asked_about(desk, cell):
+    with pytest.raises(Refusal, match=r"yes or no.*line 3"):
+        answers(desk, "yes", cell)
+
+
+def test_a_wholly_blank_column_says_nothing_but_remarks_beside_it_may(desk):
+    assert answers(desk, "", " ") == "no column"
+    header, schema = "customer_id,contacted,why_1,notes\n", desk.schema({})
+    assert len(read_contacts(desk.file(header + "a,,Voice mail plan: no,\n"), schema)) == 1
+    with pytest.raises(Refusal, match="notes"):
+        read_contacts(desk.file(header + "a,,,no answer\n"), schema)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from churn.campaign.records import LedgerEntry, Plan
-from churn.evaluation.records import Evaluation, Verdict
+from churn.evaluation.records import Evaluation, GroupAudit, ProtectedColumn, Verdict
 from churn.months import Month
 from churn.record import Record
 from churn.settings import Outcome
@@ -109,6 +109,9 @@ class Summary(ModelChoice):
     """The earlier published months, oldest first."""
     forecast: Forecast | None = Field(None, exclude_if=lambda forecast: forecast is None)
     """A snapshot has none."""
+    fairness: dict[str, dict[str, GroupAudit]] = {}
+    """Each protected column's groups, by name."""
+    protected: dict[str, ProtectedColumn] = {}
     mlflow: MlflowRun
     seconds: dict[str, float]
     cluster_workers: int

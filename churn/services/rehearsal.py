@@ -52,7 +52,7 @@ class Rehearsal:
         judged = None
         if month in self._current:
             scoring = Scoring.load(workspace, summary_of(workspace, month).scoring)
-            judged = self._stored(scoring)
+            judged = self._stored(scoring, timeline)
         if published := judged is not None:
             folder, parts = risks_folder(workspace, scoring.build), scoring.parts
         else:
@@ -64,10 +64,12 @@ class Rehearsal:
         scored = StoredScores(timeline, folder, split(parts), (), 0, ())
         return MonthRisks(scored, judged.model, judged.trusted, published)
 
-    def _stored(self, scoring: Scoring) -> _Judged | None:
-        """None for a snapshot's model, whose risks cover an unknown period."""
-        stored = StoredModel(self._catalog.workspace, scoring.model.build)
-        if stored.training.kind == "snapshot":
+    def _stored(self, scoring: Scoring, timeline: Timeline) -> _Judged | None:
+        """None for a model that may no longer score, or whose risks cover an unknown period."""
+        workspace = self._catalog.workspace
+        stored = StoredModel(workspace, scoring.model.build)
+        unfit = unfit_for(stored.model, stored.training, timeline, workspace.settings.columns)
+        if unfit or stored.training.kind == "snapshot":
             return None
         signal = found_signal(stored.holdout.heldout, stored.training.kind)
         judged = _Judged(stored.model, stored.training, is_trusted(scoring, signal))
@@ -77,9 +79,11 @@ class Rehearsal:
 
     def _train(self, timeline: Timeline, progress: Progress | None) -> _Judged:
         settings, champion = self._catalog.workspace.settings, self._champion
-        if champion and unfit_for(champion.model, champion.training, timeline):
+        if champion and unfit_for(champion.model, champion.training, timeline, settings.columns):
             champion = None
         rival = champion.model if champion else None
+        unaudited = settings.columns.model_copy(update={"protected": ()})  # That spares refits.
+        settings = settings.model_copy(update={"columns": unaudited})
         model, training, holdout = train(timeline, settings, rival, self._catalog.pmap, progress)
         verdict = holdout.verdict(training.base_rate, Economics.assumed(settings.campaign))
         signal = found_signal(holdout.heldout, training.kind)

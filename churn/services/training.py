@@ -102,7 +102,7 @@ def choose_champion(workspace: Workspace, timeline: Timeline) -> ModelChoice:
     """For a month that is only scored."""
     champion = required_champion(workspace, timeline.month)
     stored = StoredModel(workspace, champion.build)
-    if reason := unfit_for(stored.model, stored.training, timeline):
+    if reason := unfit_for(stored.model, stored.training, timeline, workspace.settings.columns):
         raise UsageError(f"The champion cannot score {timeline.month}: {reason}. Use `churn run`.")
     return ModelChoice(month=timeline.month, model=champion)
 
@@ -113,6 +113,6 @@ def _fallback(workspace: Workspace, timeline: Timeline) -> tuple[ModelCard | Non
     if champion is None:
         return None, False
     stored = StoredModel(workspace, champion.build)
-    if unfit_for(stored.model, stored.training, timeline):
+    if unfit_for(stored.model, stored.training, timeline, workspace.settings.columns):
         return None, False
     return champion, (stored.training.kind == "snapshot") == timeline.snapshot

@@ -14,6 +14,7 @@ from churn.training.records import TrainingCard
 
 _COLUMNS = {"probability": "probability", "left": "left", "ip_weight": "stands_for", "keys": "keys"}
 """Each field of `LabelledScores`, with the name under which it is stored."""
+_WITHOUT = "without "
 
 
 class StoredModel:
@@ -27,6 +28,7 @@ class StoredModel:
         columns = {name: getattr(holdout.heldout, field) for field, name in _COLUMNS.items()}
         columns["row_keys"] = holdout.row_keys
         rivals = {"plain": holdout.plain, "champion": holdout.champion}
+        rivals |= {_WITHOUT + name: risks for name, risks in holdout.without.items()}
         columns |= {name: risks for name, risks in rivals.items() if risks is not None}
         save_table(self._folder / "heldout.parquet", pa.table(columns))
         values = pa.Table.from_pandas(holdout.values, preserve_index=True)
@@ -50,4 +52,5 @@ class StoredModel:
             arrays.get("champion"),
             load_table(self._folder / "values.parquet").to_pandas(),
             arrays.get("row_keys", arrays["keys"]),
+            {n.removeprefix(_WITHOUT): arrays[n] for n in arrays if n.startswith(_WITHOUT)},
         )

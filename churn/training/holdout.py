@@ -1,6 +1,6 @@
 """The held-out rows behind a model, kept so that they can be valued under any economics."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,8 @@ class Holdout:
     """Some of the rows' columns, indexed by position."""
     row_keys: Keys
     """Each row's own key, where `heldout` has the person's. Month follows month, each sorted."""
+    without: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+    """For each protected column that the model reads, the probabilities of one without it."""
 
     def verdict(self, base_rate: float, economics: Economics) -> Verdict:
         rows = np.flatnonzero(~np.isnan(self.plain))

@@ -2,10 +2,14 @@
 
 from churn.data.outcomes.timeline import Timeline
 from churn.scoring.model import Model
+from churn.settings import Columns
+from churn.training.protected import barred
 from churn.training.records import TrainingCard
 
 
-def unfit_for(model: Model, training: TrainingCard, timeline: Timeline) -> str | None:
+def unfit_for(
+    model: Model, training: TrainingCard, timeline: Timeline, columns: Columns
+) -> str | None:
     """Why the model must not score the timeline's month; None if it may."""
     schema, learnt = timeline.schema, model.extract_schema
     if training.outcome != timeline.outcome:
@@ -15,7 +19,10 @@ def unfit_for(model: Model, training: TrainingCard, timeline: Timeline) -> str |
     changed = {
         c.column for m, all_ in timeline.conversions.items() if m > model.month for c in all_
     }
+    protected = barred(timeline, columns)
     for column in model.columns:
+        if column in protected:
+            return f"it reads '{column}', which is protected, and not in columns.keep"
         if column not in schema.features or schema.types[column] != model.pipeline.types[column]:
             return f"it reads '{column}', whose settings have changed"
         if not timeline.extract.profile.columns[column].filled:

@@ -25,6 +25,7 @@ from churn.model.examples import Examples
 from churn.months import Month, ordinal, shift
 from churn.settings import Settings
 from churn.spelling import name_key
+from churn.training.protected import barred
 
 HALF_LIFE_MONTHS = 6
 MOST_CELLS = 100_000_000
@@ -211,7 +212,8 @@ def _choose_columns(
     """The pipeline over the columns that may be used, why the others may not, and the keys."""
     schema, profile = timeline.schema, timeline.extract.profile
     empty = [column for column in schema.features if not profile.columns[column].filled]
-    columns = [column for column in schema.features if column not in empty]
+    protected = barred(timeline, settings.columns)
+    columns = [column for column in schema.features if column not in (*empty, *protected)]
     kept = {name_key(column) for column in settings.columns.keep}
 
     def tables(names: list[str]) -> list[pa.Table]:
@@ -229,7 +231,7 @@ def _choose_columns(
     categories: dict[str, dict[str, str]] = {}
     for some in in_groups([column for column, kind in types.items() if kind == "category"]):
         categories |= learn_pipeline(tables(some), {c: types[c] for c in some}, history).categories
-    excluded = schema.unused | dict.fromkeys(empty, "It is empty this month.") | leaks
+    excluded = schema.unused | dict.fromkeys(empty, "It is empty this month.") | leaks | protected
     clocks = _clocks(timeline, types)
     pipeline = Pipeline(types=types, categories=categories, history_months=history, clocks=clocks)
     return pipeline, excluded, read([])[KEY].to_numpy()

@@ -25,9 +25,11 @@ from churn.scoring.model import Model
 from churn.settings import Settings
 from churn.survival.level import Level
 from churn.survival.records import ChurnRate
+from churn.training.ablation import risks_without
 from churn.training.curves import fit_curves
 from churn.training.holdout import Holdout
 from churn.training.levels import level_ahead
+from churn.training.protected import audited
 from churn.training.recalibration import cross_calibrate, fit_calibrated, tuned_on_a_sample
 from churn.training.records import TrainingCard
 from churn.training.rows import MonthRows, TrainingSet, enough_to_learn, gather, month_panel
@@ -93,6 +95,8 @@ def train(
         model = model.model_copy(update={"survival": survival})
     held, months = validation.held, validation.months
     unseen = champion and len(months) == 1 and months[0].month not in champion.learnt_from
+    protected = audited(timeline, settings.columns)
+    learnt = earlier.examples if validation.kind == "out_of_time" else None
     holdout = Holdout(
         heldout=LabelledScores(
             probability(validation.log_odds), held.left, held.ip_weight, held.people
@@ -101,6 +105,9 @@ def train(
         champion=_champion_on(champion, timeline, months[0]) if champion and unseen else None,
         values=_values(model, timeline, months, held.keys, settings.columns.segment),
         row_keys=held.keys,
+        without=risks_without(
+            protected, model, validation.recipe, learnt, held, validation.log_odds, pmap
+        ),
     )
     training = TrainingCard(
         month=timeline.month,

@@ -5,7 +5,7 @@ from churn.buckets import EVERYONE
 from churn.data.conversions import Conversion
 from churn.data.features.panel import load_panel
 from churn.data.features.pipeline import Pipeline, learn_pipeline
-from churn.scoring.words import value_words
+from churn.scoring.words import Others, value_words
 from tests.churn.timelines import by_id, timeline
 
 KINDS = {"Usage": "number", "Plan": "category", "Since": "date"}
@@ -55,8 +55,8 @@ def test_earlier_months_are_restated_in_accepted_units_and_codes(tmp_path):
 
 def test_a_value_that_moved_is_told_with_what_it_was(tmp_path):
     line = timeline(tmp_path, FILES, kinds=KINDS)
-    words = by_id(line, "2026-04", value_words(april(line)[0], "Usage"))
-    assert words == {"old": "10 (was 30)", "back": "8", "new": "0"}
+    words = by_id(line, "2026-04", value_words(april(line)[0], "Usage", Others({})))
+    assert words == {"old": "10, was 30", "back": "8", "new": "0"}
 
 
 def test_a_category_of_a_few_customers_is_not_stored_however_many_months_they_stay(tmp_path):

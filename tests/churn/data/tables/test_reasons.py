@@ -1,8 +1,7 @@
-import pyarrow as pa
 import pytest
 
 from churn.data.features.panel import Panel
-from churn.scoring.words import reason_words
+from churn.scoring.words import Others, value_words
 from tests.churn.data.tables.made_up import Raw, orders, written
 
 
@@ -18,5 +17,4 @@ def test_a_derived_column_says_why_it_is_blank(tmp_path, column, words):
     file = written(tmp_path / "in", orders=orders()) / "orders.csv"
     extract = Raw(file, tmp_path / "work").arrow("2024-01")
     panel = Panel("2024-01", extract.filter(extract[column].is_null()))
-    reasons = pa.chunked_array([[column] * len(panel)])
-    assert set(reason_words(panel, reasons).tolist()) == {f"{column}: {words}"}
+    assert set(value_words(panel, column, Others({})).tolist()) == {words}

@@ -1,0 +1,75 @@
+"""What became of a sent list in the twelve months after it, in aggregate. Light to import."""
+
+from churn.record import Interval, Record
+
+MONTHS = 12
+
+
+class Contrast(Record):
+    """Targets less controls, each beside their own forecast, and weighted for precision."""
+
+    observed: float
+    variance: float
+    planned: float
+    """What the plan's saves would show, with no relapse."""
+    slope: float = 0
+    """What a relapse of 1 would add to that."""
+    saved: float = 0
+    """The share of saved customers among the targets still there, with no relapse."""
+
+    def expected(self, saves: float, relapse: float) -> float:
+        """`saves` are those still there at the month's start, as a share of the planned ones."""
+        return saves * (self.planned + self.slope * relapse) / (1 + self.saved * (saves - 1))
+
+
+class FollowedMonth(Record):
+    """The share still there at the month's end or, in a shop, the mean spend within it."""
+
+    targets: Interval
+    controls: Interval
+    expected_targets: float | None = None
+    """By the plan's forecasts. None if it had none."""
+    expected_controls: float | None = None
+    contrast: Contrast | None = None
+    """At the horizon, of those still there. After it, of the month's leavers or spend."""
+    excess_hazard: float = 0
+    """How much faster than their curves the controls left, after the horizon."""
+
+
+class FollowUp(Record):
+    targets: int
+    controls: int
+    horizon: int
+    spend: bool
+    """Whether `months` hold spend."""
+    months: tuple[FollowedMonth, ...]
+    gained: tuple[float, ...] = ()
+    """The share of a save's value that falls in each month up to the cap, with no relapse."""
+
+    def worth(self, relapse: float, as_seen: bool = False) -> float:
+        """The share of a save's value that is left. `as_seen` also allows for `excess_hazard`."""
+        there, total = 1.0, 0.0
+        for step, share in enumerate(self.gained):
+            if step >= self.horizon:
+                there *= 1 - relapse
+            if as_seen and step < len(self.months):
+                there *= 1 - self.months[step].excess_hazard
+            total += there * share
+        return total if self.gained else 1
+
+
+class Relapse(Record):
+    """How much faster than their forecasts saved customers leave again, over all campaigns."""
+
+    hazard: Interval
+    """The extra chance in each month after the horizon."""
+    worth: Interval
+    """The share of a save's value that this leaves."""
+    campaigns: int
+    months: int
+    """The longest that any of them was followed."""
+
+    @property
+    def relative_std(self) -> float:
+        """Of the value of a save."""
+        return (self.worth.high - self.worth.low) / 4 / max(self.worth.estimate, 0.05)

@@ -1,0 +1,114 @@
+"""Each sent list's follow-up, which is kept for as long as its cause is the same."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import takewhile
+
+from churn.buckets import ParallelMap
+from churn.campaign.follow_up import MONTHS, FollowUp, Relapse
+from churn.campaign.records import LedgerEntry
+from churn.campaign.relapse import as_followed, relapse_in
+from churn.data.outcomes.sources import knows, source_of
+from churn.data.outcomes.spells import month_by_month
+from churn.data.outcomes.timeline import Timeline
+from churn.files import load_if_there, save
+from churn.months import Month, ordinal, shift
+from churn.record import Record, digest_of
+from churn.services.history import content_of
+from churn.store import log
+from churn.store.scorings import Scoring, risks_folder
+from churn.store.workspace import Workspace
+from churn.summary import Summary
+
+
+class Followed(Record):
+    cause: str = ""
+    follow_up: FollowUp | None = None
+
+
+def with_follow_up(
+    workspace: Workspace,
+    timeline: Timeline,
+    published: Mapping[Month, Summary],
+    entries: Sequence[LedgerEntry],
+    pmap: ParallelMap,
+) -> tuple[list[LedgerEntry], dict[str, Relapse | None]]:
+    """The entries with their saves counted as they lasted, and the relapse by `campaign.offer`."""
+    terms = {month: each.plan.terms for month, each in log.sent_lists(workspace).items()}
+    found = follow_ups(workspace, timeline, published, pmap)
+    relapse = {
+        offer: relapse_in([each for m, each in found.items() if terms[m].settings.offer == offer])
+        for offer in {each.settings.offer for each in terms.values()}
+    }
+    followed = [
+        as_followed(each, found.get(each.month), own.relapse, relapse[own.settings.offer])
+        if (own := terms.get(each.month)) and not each.experiment
+        else each
+        for each in entries
+    ]
+    return followed, relapse
+
+
+def follow_ups(
+    workspace: Workspace, timeline: Timeline, published: Mapping[Month, Summary], pmap: ParallelMap
+) -> dict[Month, FollowUp]:
+    """Of the `published` months' lists, as far as was known at the end of the timeline."""
+    sent = log.sent_lists(workspace)
+    plans = {month: each.plan for month, each in sent.items() if month in timeline.sent}
+    found, due = {}, {}
+    for month in [each for each in plans if each in published]:
+        stored = load_if_there(workspace.follow_up(month), Followed) or Followed()
+        months = _months_known(timeline, summary := published[month])
+        shown = stored.follow_up.months if stored.follow_up else ()
+        shown = shown[: ordinal(timeline.month) - ordinal(month)]
+        needed = {shift(month, step) for step in range(len(shown) + 1)}
+        # What deleted extracts showed stands, as does what other [outcome] settings did.
+        stands = shown and months < len(shown) and not needed <= timeline.extracts.keys()
+        if stands or not _same_outcome(timeline, summary):
+            if stored.follow_up and shown:
+                found[month] = stored.follow_up.model_copy(update={"months": shown})
+        elif months and (cause := _cause(timeline, summary, months)) != stored.cause:
+            due[month] = months, cause
+        elif months and stored.follow_up:
+            found[month] = stored.follow_up
+    if due:
+        # Imported late: `churn status` gets here only when something has changed.
+        from churn.campaign.following import SentList, follow
+
+        saves, lists = {month: plan.expected_saves for month, plan in plans.items()}, []
+        for month, (months, _) in due.items():
+            build = published[month].scoring
+            risks = risks_folder(workspace, build), Scoring.load(workspace, build).buckets
+            lists.append(SentList(month, plans[month].terms, *risks, months))
+        for month, follow_up in zip(due, follow(timeline, lists, saves, pmap), strict=True):
+            with suppress(OSError):  # A reader without the right to write can still ask for status.
+                save(workspace.follow_up(month), Followed(cause=due[month][1], follow_up=follow_up))
+            found |= {month: follow_up} if follow_up else {}
+    return dict(sorted(found.items()))
+
+
+def _same_outcome(timeline: Timeline, summary: Summary) -> bool:
+    """Whether leaving in a given month means what it did. Only in a shop is the horizon in that."""
+    now, then = timeline.outcome, summary.outcome
+    return now == then or (now.source == then.source != "inactivity")
+
+
+def _months_known(timeline: Timeline, summary: Summary) -> int:
+    labelled = source_of(timeline.outcome).labels_later and timeline.outcome.horizon > 1
+    if summary.evaluation.kind == "snapshot" or (
+        labelled and not (summary.forecast and summary.forecast.months_followed)
+    ):
+        return 0  # Nothing shows the month in which a customer left.
+    monthly, months = month_by_month(timeline), (shift(summary.month, k) for k in range(MONTHS))
+    return len(list(takewhile(lambda month: knows(monthly, month), months)))
+
+
+def _cause(timeline: Timeline, summary: Summary, months: int) -> str:
+    schema, month, end = timeline.schema, summary.month, shift(summary.month, months)
+    return digest_of(
+        [summary.scoring, month_by_month(timeline).outcome, sorted(schema.churned)],
+        [content_of(each, schema) for m, each in timeline.extracts.items() if month <= m <= end],
+        timeline.cancellations and timeline.cancellations.months.get(end),
+        [path.name for each, path in timeline.sent.items() if month <= each < end],
+        [each.digest for m, each in timeline.bridged.items() if month < m <= end],
+    )

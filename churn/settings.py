@@ -113,13 +113,13 @@ class Columns(Section):
     ignore: Names = ()
     """Never a feature."""
     keep: Names = ()
-    """A feature even if it looks like a leak."""
+    """A feature even if it looks like a leak, or is carried."""
     value: str | None = None
     """What keeping each customer is worth."""
     monthly_revenue: str | None = None
     """Gives each customer a value, with the campaign's margin and lifetime."""
     carry: Names = ()
-    """Copied into the list for the callers, and nowhere else."""
+    """Copied into the list for the callers. No feature, unless it is also in keep."""
     eligible: str | None = None
     """A true or false column: who may be contacted at all."""
     segment: str | None = None

@@ -78,8 +78,9 @@ def plan_month(
 def _scored_base(catalog: Catalog, timeline: Timeline, scoring: Scoring) -> StoredScores:
     folder = risks_folder(catalog.workspace, scoring.build)
     carry = tuple(map(timeline.schema.column, catalog.workspace.settings.columns.carry))
+    names = catalog.workspace.settings.columns.names
     return StoredScores(
-        timeline, folder, scoring.buckets, scoring.history, scoring.history_months, carry
+        timeline, folder, scoring.buckets, scoring.history, scoring.history_months, carry, names
     )
 
 

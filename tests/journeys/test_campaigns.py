@@ -29,7 +29,7 @@ def test_plan_enforces_todays_caps_and_exclusions_on_the_stored_scores(backfille
     assert set(extract["may_contact"]) == {"yes"}
     assert list(targets["name"]) == list(extract["name"])
     for customer, why in zip(targets["customer_id"], targets["why_1"], strict=True):
-        assert why.startswith(scores["reason_1"][customer] + ": ")
+        assert why.lower().startswith(scores["reason_1"][customer].replace("_", " ") + ": ")
     stored = b"".join(p.read_bytes() for p in (backfilled.folder / "mlflow").rglob("*.*"))
     assert not [name for name in targets["name"] if name.encode() in stored]
     assert set(backfilled.states().values()) == {"published"}

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from churn.campaign.follow_up import FollowUp, Relapse
 from churn.campaign.offer_records import BudgetPoint, Gain, OfferPlan, OwnRates
 from churn.economics import Economics
 from churn.months import Month
@@ -99,6 +100,13 @@ class Terms(Record):
     """Whether the probabilities are a snapshot's, and so cover an unknown period."""
     offers: tuple[OfferTerms, ...] = Field((), exclude_if=lambda offers: not offers)
     """Empty if the terms are `uniform`. Else the save rate and evidence above are the first's."""
+    relapse: Relapse | None = Field(None, exclude_if=lambda relapse: relapse is None)
+    """None until a list has been followed beyond its horizon."""
+
+    @property
+    def worth(self) -> float:
+        """The share of a stated value that a save keeps, as far as follow-up shows."""
+        return self.relapse.worth.estimate if self.relapse else 1.0
 
     @property
     def uniform(self) -> bool:
@@ -250,3 +258,6 @@ class LedgerEntry(Record):
     """The same for each offer that it gave."""
     experiment: bool = False
     """Whether the campaign was run without the product, and so made no promise."""
+    follow_up: FollowUp | None = None
+    worth: Interval | None = None
+    """The share of their planned value at which `effect` counts the saves, by follow-up."""

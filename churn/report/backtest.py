@@ -130,5 +130,8 @@ def _promised(backtest: Backtest) -> Chart | None:
         Line("Earned", x, earned, "marked", spread=(earned - margin, earned + margin)),
         Line("Promised", x, promised, "reference" if len(x) > 1 else "dots"),
     ]
-    svg = curves(lines, month_axis(x), Axis(titled("Profit")))
+    ends = np.r_[0, promised, earned - margin, earned + margin]
+    room = 0.05 * np.ptp(ends) or 1
+    y = Axis(titled("Profit"), limits=(ends.min() - room, ends.max() + room))
+    svg = curves(lines, month_axis(x), y)
     return Chart("Promised and earned", "Each list's promise, and what it would have earned.", svg)

@@ -131,7 +131,7 @@ class Replay:
         scored, pipeline = risks.scored, risks.model.pipeline
         terms = terms_of(timeline, settings, self._campaign, None, False)
         listing = choose(scored, terms, self._suppressed("model", timeline), risks.trusted, pmap)
-        plan, rule = listing.plan, learn_rule(timeline, known, pipeline)
+        plan, rule = listing.plan, learn_rule(timeline, known, pipeline, listing.plan.economics)
         ruled = list_by_rule(scored, plan, rule, pipeline, self._suppressed("rule", timeline), pmap)
         everyone = list_everyone(scored, plan, self._suppressed("random", timeline), pmap)
         earned, by_rule, by_all = (

@@ -32,7 +32,9 @@ _ROWS = 60_000
 """The most that a rule is learnt from."""
 
 
-def learn_rule(timeline: Timeline, months: Sequence[Month], pipeline: Pipeline) -> Rule:
+def learn_rule(
+    timeline: Timeline, months: Sequence[Month], pipeline: Pipeline, economics: Economics
+) -> Rule:
     """From those months' outcomes, among the columns that the model could choose from."""
     columns, frames, left, weights = _columns(timeline, pipeline), [], [], []
     for month in months:
@@ -44,7 +46,9 @@ def learn_rule(timeline: Timeline, months: Sequence[Month], pipeline: Pipeline) 
         frames.append(pipeline.readable(panel, columns))
         left.append(outcome[rows] == LEAVER)
         weights.append(weight[rows])
-    return best_rule(pd.concat(frames, ignore_index=True), np.hstack(left), np.hstack(weights))
+    return best_rule(
+        pd.concat(frames, ignore_index=True), np.hstack(left), np.hstack(weights), economics
+    )
 
 
 def rule_result(
@@ -76,11 +80,14 @@ def rule_result(
         last = shift(card.heldout_months[0], -timeline.outcome.known_after)
         if not (months := [month for month in known if month <= last]):
             return None
-        rules = [learn_rule(timeline, months, pipeline)] * FOLDS
+        rules = [learn_rule(timeline, months, pipeline, economics)] * FOLDS
     else:
         values, rows = read(columns, _ROWS)
         others = (fold_of(rows.keys) != fold for fold in range(FOLDS))
-        rules = [best_rule(values[each], rows.left[each], rows.ip_weight[each]) for each in others]
+        rules = [
+            best_rule(values[each], rows.left[each], rows.ip_weight[each], economics)
+            for each in others
+        ]
     values, rows = read(sorted({rule.column for rule in rules}))
     if len(rows) < len(heldout):  # A correction has dropped some, so profits would not compare.
         return None

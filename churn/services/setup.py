@@ -55,7 +55,7 @@ class Setup:
         if self.found is _NOTHING and columns.protected is None:  # Or ignoring would end the audit.
             named = tuple(filter(named_attribute, columns.ignore))
             columns = columns.model_copy(update={"protected": named})
-        schema = schema_of(columns, settings.reading, self.found.reasons)
+        schema = schema_of(columns, settings.reading, self.found.reasons, settings.campaign.columns)
         return schema.model_copy(update={"exact_ids": self.workspace.exact_ids})
 
     @property

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from churn.campaign.backtest_records import Backtest
-from churn.formats import joined, month_name, percent, plural
+from churn.formats import joined, month_name, plural
 from churn.money import in_currency, money, price, titled
 from churn.months import ordinal
-from churn.report.charts import Axis, Chart, Line, curves, month_axis
+from churn.report.charts import Axis, Chart, Line, curves, month_axis, share
 from churn.report.html import render_page
 from churn.report.svg import GREY, as_file
+from churn.settings import Campaign
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,11 @@ def cautions(backtest: Backtest) -> list[str]:
         if backtest.own_values
         else f"a value of {price(campaign.customer_value)} for every customer"
     )
+    offers = [campaign.of_offer(name) for name in campaign.offers] or [campaign]
     said = [
-        f"Who left is real, but the saves are assumed: the offer is taken to keep "
-        f"{percent(campaign.save_rate, 0)} of leavers, and only a campaign with controls can "
-        f"measure that. The other terms are an incentive of {price(campaign.incentive)}, "
-        f"{price(campaign.contact_cost)} for a contact, a cooldown of "
-        f"{plural(campaign.cooldown_months, 'month')}, and {value}."
+        "Who left is real, but the saves are assumed: only a campaign with controls can measure "
+        f"them. {' '.join(_terms(each, named=bool(campaign.offers)) for each in offers)} The lists "
+        f"use {value}, and a cooldown of {plural(campaign.cooldown_months, 'month')}."
     ]
     if weighted := [month_name(each.month) for each in months if each.measured and each.margin]:
         said.append(
@@ -100,6 +100,15 @@ def cautions(backtest: Backtest) -> list[str]:
             "with too few controls to tell who would have left."
         )
     return said
+
+
+def _terms(offer: Campaign, named: bool) -> str:
+    incentive = offer.incentive if isinstance(offer.incentive, str) else price(offer.incentive)
+    name = f" '{offer.offer}'" * named
+    return (
+        f"The offer{name} is taken to keep {share(offer.save_rate)} of leavers, and costs "
+        f"{price(offer.contact_cost)} a contact, plus {incentive} for each who stays."
+    )
 
 
 def _made(amount: float) -> str:

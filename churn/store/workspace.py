@@ -148,6 +148,10 @@ class Workspace:
         """What came of that month, as last measured."""
         return self.state / "ledger" / f"{month}.json"
 
+    def follow_up(self, month: Month) -> UPath:
+        """What became of that month's sent list in the year after it, as last measured."""
+        return self.state / "ledger" / f"{month}.follow_up.json"
+
     def replaced_pull(self, month: Month, digest: str) -> UPath:
         return self.state / "pulled" / f"{month}_{digest[:12]}.parquet"
 

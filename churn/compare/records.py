@@ -90,6 +90,7 @@ class Comparison(Record):
     economics: Economics
     own_values: bool = False
     """Whether each customer has a value of their own. That of `economics` is then their mean."""
+    currency: str | None = None
     excluded: dict[str, str]
     models: tuple[Result, ...]
     """The most profitable first."""

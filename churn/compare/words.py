@@ -2,6 +2,7 @@
 
 from churn.compare.records import MONTHLY, Comparison, Gap
 from churn.formats import joined, number, percent, plural
+from churn.money import in_currency, money
 
 METRICS = {
     "profit": ("Profit", 0),
@@ -49,21 +50,27 @@ def _some(names: list[str]) -> str:
 
 
 def findings(comparison: Comparison) -> list[str]:
+    with in_currency(comparison.currency):
+        return _findings(comparison)
+
+
+def _findings(comparison: Comparison) -> list[str]:
     best, *others = models = comparison.models
     close = sum(not each.profit_gap.more_than_noise for each in others)
     if best.profit > 0:
         rest = f" Within noise of it: {close} of {plural(len(others), 'other')}." if others else ""
-        sentences = [f"{best.name} earns most, {number(best.profit)}.{rest}"]
+        sentences = [f"{best.name} earns most, {money(best.profit)}.{rest}"]
     else:
         sentences = ["No method earns anything at these economics, so log loss breaks the ties."]
-    surest = min(models, key=lambda each: each.log_loss)
-    sentences.append(f"{surest.name} has the lowest log loss, {number(surest.log_loss, 4)}.")
+    if not comparison.against_monthly:  # Otherwise the headline says it.
+        surest = min(models, key=lambda each: each.log_loss)
+        sentences.append(f"{surest.name} has the lowest log loss, {number(surest.log_loss, 4)}.")
     for place, each in enumerate(models, 1):
         if each.name == MONTHLY and each is not best:
             noise = "more than" if each.profit_gap.more_than_noise else "within"
             sentences.append(
                 f"The monthly model, {MONTHLY}, is number {place} by profit, "
-                f"{number(each.profit_gap.worse_by.estimate)} behind, which is {noise} noise."
+                f"{money(each.profit_gap.worse_by.estimate)} behind, which is {noise} noise."
             )
     return sentences
 
@@ -75,14 +82,14 @@ def basis(comparison: Comparison) -> str:
         f"{percent(comparison.churn_rate)}, in the same {comparison.folds} stratified folds for "
         "every method. "
     )
-    if comparison.own_values:
-        text += "Profits use each customer's own value. "
     if comparison.snapshot:
-        return text + "They are a snapshot, so a method is judged on telling who has already left."
-    return text + (
-        f"They are from {months} with known outcomes, and a customer's rows share a fold. "
-        "That compares methods fairly, but only the monthly report tests on a later month."
-    )
+        text += "They are a snapshot, so a method is judged on telling who has already left."
+    else:
+        text += (
+            f"They are from {months} with known outcomes, and a customer's rows share a fold. "
+            "That compares methods fairly, but only the monthly report tests on a later month."
+        )
+    return f"{text} Profits use each customer's own value." if comparison.own_values else text
 
 
 def cautions(comparison: Comparison) -> list[str]:

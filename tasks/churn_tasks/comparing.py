@@ -53,7 +53,8 @@ def cross_validate(contest: Contest, method: Method, fold_done: Callable[[int], 
 @step
 def judge_methods(workspace: Workspace, contest: Contest) -> Comparison:
     contest.explain()
-    return contest.judge(Economics.assumed(workspace.settings.campaign))
+    comparison = contest.judge(Economics.assumed(workspace.settings.campaign))
+    return comparison.model_copy(update={"currency": workspace.settings.report.currency})
 
 
 @step
@@ -61,7 +62,7 @@ def write_comparison(workspace: Workspace, contest: Contest, comparison: Compari
     folder = _folder(workspace, comparison)
     for name in FORMULAS:  # An earlier comparison's would pass for this one's.
         remove(folder / f"{name}.py")
-    with in_currency(workspace.settings.report.currency):
+    with in_currency(comparison.currency):
         files = contest.formulas | {"report.html": comparison_page(comparison, contest)}
     for name, text in files.items():
         write_text(folder / name, text)

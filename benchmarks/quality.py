@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import product, starmap
 from pathlib import Path
 
 import pandas as pd
@@ -18,10 +19,10 @@ from benchmarks.harness import against, table
 from benchmarks.learners import RESULTS, Piece, file_of, run
 
 _PEERS = {
-    "autogluon": "AutoGluon",
-    "catboost": "CatBoost",
-    "flaml": "FLAML",
     "textbook": "Textbook tuner",
+    "autogluon": "AutoGluon",
+    "flaml": "FLAML",
+    "catboost": "CatBoost",
     "logit": "Logit",
 }
 _USUAL = {"standard": "**`standard`**", "quick": "`quick`", **_PEERS}
@@ -36,7 +37,7 @@ _LARGE = 15_000
 def measure(quick: bool = False) -> str:
     """A Markdown section. A quick run has one small set, and a tenth of the tuners' time."""
     if not quick:
-        _run_all(_pieces([*_LONG, *_USUAL], SETS), RESULTS)
+        _run_all(_pieces([*_USUAL, *_LONG], SETS), RESULTS)
         return _section(RESULTS)
     with tempfile.TemporaryDirectory() as folder:
         _run_all(_pieces(_USUAL, ["larose_3333"], splits=1), Path(folder), share=0.1)
@@ -44,15 +45,16 @@ def measure(quick: bool = False) -> str:
 
 
 def _pieces(learners: Iterable[str], names: Iterable[str], splits: int = _SPLITS) -> list[Piece]:
-    """The largest sets come first, so that the processes finish together."""
+    """One split of every set comes first, the unseen ones leading, so a stopped run is of use."""
     rows = {name: len(frame_of(name)) for name in names}
-    return [
+    pieces = [
         Piece(learner, name, split)
+        for name in sorted(rows, key=lambda name: (name in TUNED, name not in SEVEN, -rows[name]))
         for learner in learners
-        for name in sorted(rows, key=lambda name: -rows[name])
         if learner not in _LONG or name in _LONG_SETS
         for split in range(1 if learner in _LONG or rows[name] > _LARGE else splits)
     ]
+    return sorted(pieces, key=lambda piece: (piece.split, piece.learner in _LONG))
 
 
 def _run_all(pieces: Sequence[Piece], results: Path, jobs: int = 2, share: float = 1.0) -> None:
@@ -60,20 +62,25 @@ def _run_all(pieces: Sequence[Piece], results: Path, jobs: int = 2, share: float
         list(pool.map(partial(run, results=results, share=share), pieces))
 
 
-def _means(results: Path, learners: Iterable[str]) -> pd.DataFrame:
-    """Loss and seconds by set and learner, over the splits that all the learners have run."""
-    learners = list(learners)
-    found = [
-        {"name": name, "learner": learner} | json.loads(file.read_text())
-        for name in SETS
-        for split in range(_SPLITS)
-        for files in [[file_of(Piece(learner, name, split), results) for learner in learners]]
-        if all(file.exists() for file in files)
-        for learner, file in zip(learners, files, strict=True)
-    ]
-    frame = pd.DataFrame(found, columns=["name", "learner", "loss", "seconds"])
-    by_set = frame.groupby(["name", "learner"])
-    return by_set.mean().assign(splits=by_set.size()).unstack()
+def _means(results: Path, learners: Iterable[str]) -> dict[str, pd.DataFrame]:
+    """Loss, seconds and splits, each by set and learner. NaN is not measured.
+
+    A set's means are over the splits that all its measured learners have run.
+    """
+    files = {
+        piece: file
+        for piece in starmap(Piece, product(learners, SETS, range(_SPLITS)))
+        if (file := file_of(piece, results)).exists()
+    }
+    found = [piece._asdict() | json.loads(file.read_text()) for piece, file in files.items()]
+    frame = pd.DataFrame(found, columns=[*Piece._fields, "loss", "seconds"])
+    ran = frame.groupby(["name", "split"])["learner"].transform("size")
+    shared = frame[ran == frame.groupby("name")["learner"].transform("nunique")]
+    means = shared.groupby(["name", "learner"]).agg(
+        loss=("loss", "mean"), seconds=("seconds", "mean"), splits=("split", "size")
+    )
+    shape = {"index": list(SETS), "columns": list(learners)}
+    return {name: own.unstack().reindex(**shape).astype(float) for name, own in means.items()}
 
 
 def _section(results: Path) -> str:
@@ -83,76 +90,75 @@ def _section(results: Path) -> str:
         "Held-out log loss, and CPU seconds on one thread: the mean of stratified 75/25 splits. "
         "The product gets one file with the held-out rows' labels blank, and is told the label "
         "and the id. CatBoost has its defaults, FLAML 30 seconds, and AutoGluon its default "
-        "preset without networks. The ratio is the product's loss over the best peer's.",
+        "preset without networks. The ratio is the product's loss over the best measured "
+        "peer's. A dash marks what is not measured, and a target needs all of its pieces.",
     ]
     for title, means, learners, names in (
         ("Sets that played no part in the model's design", usual, _USUAL, UNSEEN),
         ("Sets on which the model was designed", usual, _USUAL, TUNED),
         ("`thorough`, and AutoGluon with its networks and five minutes", long, _LONG, _LONG_SETS),
     ):
-        if measured := [name for name in names if name in means.index]:
-            parts += [f"### {title}", _losses(means.loc[measured], learners)]
+        parts += [f"### {title}", _losses(means, learners, names)]
     targets = table(["Figure", "Measured", "Target"], _targets(usual, long))
     credits = "; ".join(f"`{name}`: {each.credit}" for name, each in SETS.items())
     return "\n\n".join([*parts, "### Targets", targets, f"The sets' sources are {credits}."])
 
 
-def _ratios(means: pd.DataFrame) -> pd.Series:
-    loss = means["loss"]
+def _ratios(loss: pd.DataFrame, skipna: bool = False) -> pd.Series:
     if "thorough" in loss:
         return loss["thorough"] / loss["best_quality"]
-    return loss["standard"] / loss[list(_PEERS)].min(axis="columns")
+    return loss["standard"] / loss[list(_PEERS)].min(axis="columns", skipna=skipna)
 
 
-def _losses(means: pd.DataFrame, learners: dict[str, str]) -> str:
-    ratios = _ratios(means)
+def _losses(means: dict[str, pd.DataFrame], learners: dict[str, str], names: list[str]) -> str:
+    def written(form: str, *values: float) -> str:
+        return "–" if pd.isna(values[0]) else form.format(*values)
+
+    loss, seconds, ratios = means["loss"], means["seconds"], _ratios(means["loss"], skipna=True)
     rows = (
         [
             f"`{name}`",
-            f"{own['splits'].max():.0f}",
-            *(f"{own['loss', each]:.4f}, {own['seconds', each]:.1f} s" for each in learners),
-            f"{ratios[name]:.3f}",
+            written("{:.0f}", means["splits"].loc[name].max()),
+            *(written("{:.4f}, {:.1f} s", loss[i][name], seconds[i][name]) for i in learners),
+            written("{:.3f}", ratios[name]),
         ]
-        for name, own in means.iterrows()
+        for name in names
     )
     return table(["Set", "Splits", *learners.values(), "Ratio"], rows)
 
 
-def _targets(usual: pd.DataFrame, long: pd.DataFrame) -> Iterator[list[str]]:
-    """A target is shown once all its sets are measured."""
+def _targets(usual: dict[str, pd.DataFrame], long: dict[str, pd.DataFrame]) -> Iterator[list[str]]:
+    def row(title: str, value: float, sign: str, limit: float) -> list[str]:
+        if pd.isna(value):
+            return [title, "–", f"{sign} {limit}: **not measured**"]
+        met = value < limit if sign == "<" else value <= limit
+        return [title, f"{value:.3f}", against(f"{sign} {limit}", met)]
 
-    def row(title: str, value: float, limit: float) -> list[str]:
-        sign, met = ("<", value < 1) if limit == 1 else ("≤", value <= limit)
-        return [title, f"{value:.3f}", against(f"{sign} {limit:g}", met)]
-
-    def cpu(means: pd.DataFrame, own: str, peer: str) -> float:
-        return float(means["seconds", own].sum() / means["seconds", peer].sum())
-
-    if set(SEVEN) <= set(usual.index):
-        yield row("Mean ratio, the first seven sets", _ratios(usual)[list(SEVEN)].mean(), 0.9)
-    if set(UNSEEN) <= set(usual.index):
-        yield row("Mean ratio, unseen sets", _ratios(usual)[UNSEEN].mean(), 1)
+    ratios = _ratios(usual["loss"])
+    yield row("Mean ratio, unseen sets", ratios[UNSEEN].mean(skipna=False), "<", 1)
+    yield row("Mean ratio, the first seven tuned", ratios[list(SEVEN)].mean(skipna=False), "≤", 0.9)
     for group in ("unseen", "tuned"):
-        if set(_GROUPS[group]) <= set(usual.index):
-            own = usual.loc[_GROUPS[group]]
-            yield row(f"Worst ratio, {group} sets", _ratios(own).max(), 1.005)
-            yield row(f"CPU ÷ AutoGluon's, {group} sets", cpu(own, "standard", "autogluon"), 1)
-            textbook = cpu(own, "standard", "textbook")
-            yield row(f"CPU ÷ the textbook tuner's, {group} sets", textbook, 0.25)
-    if set(_LONG_SETS) <= set(long.index):
-        yield row("`thorough`: mean ratio", _ratios(long).mean(), 1)
-        yield row("`thorough`: CPU ÷ `best_quality`'s", cpu(long, *_LONG), 0.5)
+        names = _GROUPS[group]
+        yield row(f"Worst ratio, {group} sets", ratios[names].max(skipna=False), "≤", 1.005)
+        total = usual["seconds"].loc[names].sum(skipna=False)
+        for peer, limit in (("autogluon", 1), ("textbook", 0.25)):
+            share = total["standard"] / total[peer]
+            yield row(f"CPU ÷ {_PEERS[peer]}, summed over the {group} sets", share, "≤", limit)
+    ratios, total = _ratios(long["loss"]), long["seconds"].loc[_LONG_SETS].sum(skipna=False)
+    yield row("`thorough`: mean ratio", ratios[_LONG_SETS].mean(skipna=False), "<", 1)
+    yield row("`thorough`: CPU ÷ AutoGluon", total["thorough"] / total["best_quality"], "≤", 0.5)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
-    parser.add_argument("--learners", nargs="+", default=[], choices=[*_USUAL, *_LONG])
+    parser.add_argument("--learners", nargs="+", default=[], choices=["usual", *_USUAL, *_LONG])
     parser.add_argument("--sets", nargs="+", default=list(SETS), choices=[*_GROUPS, *SETS])
     parser.add_argument("--splits", type=int, default=_SPLITS, choices=range(1, _SPLITS + 1))
     parser.add_argument("--jobs", type=int, default=2, help="the processes that run at once")
     arguments = parser.parse_args()
     names = [name for each in arguments.sets for name in _GROUPS.get(each, [each])]
-    _run_all(_pieces(arguments.learners, names, arguments.splits), RESULTS, arguments.jobs)
+    learners = [one for each in arguments.learners for one in {"usual": _USUAL}.get(each, [each])]
+    _run_all(_pieces(learners, names, arguments.splits), RESULTS, arguments.jobs)
     print(_section(RESULTS))
 
 

@@ -33,7 +33,7 @@ def find_renames(
         profile = catalog.file_extract(month, file, renames).profile
 
     filled = {name for name, each in known[-1].profile.columns.items() if each.filled}
-    gone = [name for name in profile.missing if name in filled]
+    gone = [name for name in profile.missing if name in filled - {*schema.audit_only}]
     absent = schema.label in profile.missing
     blank = not profile.labels and source_of(catalog.workspace.settings.outcome).flags_leavers
     labelled = [each for each in known if each.profile.labels and (absent or blank)]

@@ -144,7 +144,8 @@ def _restate(entry: Entry, spelling: dict[str, str], schema: Schema) -> Entry:
 
 
 def _applies(entry: Entry, profile: Profile, schema: Schema) -> bool:
-    if any(name in schema.unused and name not in schema.types for name in columns_of(entry)):
+    unread = schema.unused.keys() - schema.types.keys() | {*schema.audit_only}
+    if not unread.isdisjoint(columns_of(entry)):
         return False
     leavers = any(profile.labels.get(label) for label in schema.churned)
     return leavers or not entry["meta"].get("only_with_leavers")

@@ -40,6 +40,11 @@ def fingerprint(whole: Timeline, settings: Settings) -> Fingerprint:
                 extract.profile.label_digest if due else None,
                 timeline.conversions.get(month),
             )
+    if arms := schema.treatment:
+        files = {m: each.profile for m, each in timeline.extracts.items()}
+        drawn = {m: each.columns[arms].digest for m, each in files.items()}
+        labels = timeline.snapshot and files[timeline.month].label_digest
+        parts["the campaign's arms"] = digest_of(drawn, schema.control, labels)
     if timeline.cancellations:
         parts["the cancellations"] = digest_of(timeline.cancellations.months)
     if timeline.bridged:

@@ -17,6 +17,7 @@ from churn.data.outcomes.contacts import ip_weights
 from churn.data.outcomes.known import FEWEST, older_months, training_months
 from churn.data.outcomes.sources import LEAVER, UNKNOWN, labels, outcomes, source_of
 from churn.data.outcomes.timeline import Timeline
+from churn.data.outcomes.treatment import treatment_weights
 from churn.data.reading.accounts import person_keys
 from churn.data.reading.schema import LEFT, Type
 from churn.errors import NothingToLearn
@@ -184,8 +185,9 @@ def _samples(timeline: Timeline, settings: Settings, history: int) -> dict[Month
 
 def _month_rows(timeline: Timeline, month: Month, bucket: Bucket, history: int) -> MonthRows:
     if timeline.snapshot:
-        found = labels(timeline.extract.read([LEFT], bucket))
-        weights = fit_weight = np.ones(len(found))
+        table = timeline.extract.read([LEFT], bucket)
+        found, fit_weight = labels(table), np.ones(len(table))
+        weights = treatment_weights(timeline, month, table[KEY].to_numpy())
     else:
         keys, found = outcomes(timeline, month, bucket)
         weights, fit_weight = ip_weights(timeline, month, keys)

@@ -74,7 +74,11 @@ class Timeline:
 
     @property
     def snapshot(self) -> bool:
-        return self.outcome.source == "flag" and not self.linked
+        """Whether the month stands alone. In a campaign's labelled file, nobody has left yet."""
+        source, campaign = self.outcome.source, self.schema.treatment and self.labelled(self.month)
+        return not self.linked and (
+            source == "flag" or (source == "future_flag" and bool(campaign))
+        )
 
     @property
     def suspect_months(self) -> set[Month]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from churn.data.outcomes.timeline import Timeline
+from churn.data.reading.schema import carry_warnings
 from churn.evaluation.deciles import decile_table
 from churn.evaluation.metrics import evaluate
 from churn.evaluation.records import Insights
@@ -58,7 +59,11 @@ def report_month(
         currency=workspace.settings.report.currency,
         seconds={},
         cluster_workers=getattr(catalog.pmap, "workers", 0),
-        warnings=(*scoring.warnings, *(each.sentence for each in insights.drift if each.flagged)),
+        warnings=(
+            *scoring.warnings,
+            *carry_warnings(workspace.settings.columns),
+            *(each.sentence for each in insights.drift if each.flagged),
+        ),
         fingerprint=scoring.fingerprint,
         proposal=planned.list_id,
         scoring=scoring.build,

@@ -12,7 +12,6 @@ from churn.record import Interval
 from churn.summary import Skipped, Summary
 
 if TYPE_CHECKING:
-    from churn.services.explain import Explanation
     from churn.services.init import Initialised, InitialisedTables
     from churn.services.status import MonthStatus, Status
     from churn.store.workspace import Workspace
@@ -148,26 +147,3 @@ def _number(value: float | None, form: str) -> str:
 
 def _range(interval: Interval, form: str) -> str:
     return f"{interval.estimate:{form}} ({interval.low:{form}} to {interval.high:{form}})"
-
-
-def explanation_text(found: Explanation) -> str:
-    before = found.before or found
-    rows = [["(base)", "", f"{before.base:+.3f}", "", f"{found.base:+.3f}" if found.before else ""]]
-    for column, share in before.contributions.items():
-        value = found.values[column] if column in found.what_if else ""
-        after = f"{found.contributions[column]:+z.3f}" if found.before else ""
-        rows.append([column, before.values[column], f"{share:+z.3f}", value, after])
-    lines = [
-        f"Customer {found.customer_id} in {found.month} has a risk of "
-        f"{before.churn_probability:.1%} (model version {found.model_version}).",
-        "",
-        table(["Column", "Value", "Log-odds", "What if", "Log-odds"], rows, words=2),
-    ]
-    if found.before:
-        changes = " and ".join(f"{column} = {value}" for column, value in found.what_if.items())
-        lines += [
-            "",
-            f"With {changes}, the risk would be {found.churn_probability:.1%}. That compares "
-            "customers who differ so; it does not prove that the change would cause it.",
-        ]
-    return "\n".join(lines)

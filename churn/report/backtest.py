@@ -31,6 +31,7 @@ def page(backtest: Backtest) -> BacktestPage:
             headline=headline(backtest),
             findings=findings(backtest),
             cautions=cautions(backtest),
+            untested=untested(backtest),
             charts=charts,
         )
     return BacktestPage(html, {f"{name}.svg": as_file(c.svg) for name, c in charts.items() if c})
@@ -100,6 +101,13 @@ def cautions(backtest: Backtest) -> list[str]:
             "with too few controls to tell who would have left."
         )
     return said
+
+
+def untested(backtest: Backtest) -> list[str]:
+    months: dict[str, list[str]] = {}
+    for month, why in backtest.skipped.items():
+        months.setdefault(why, []).append(month)
+    return [f"Not tested: {joined(each)}. {why}" for why, each in months.items()]
 
 
 def _terms(offer: Campaign, named: bool) -> str:

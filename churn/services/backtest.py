@@ -116,8 +116,8 @@ class Replay:
         if not knows(self._hindsight, month):
             raise NothingToLearn("It is not known who then left.")
         timeline = timeline_of(self._catalog, month, self._good)
-        if timeline.snapshot:
-            raise NothingToLearn("There was no earlier month to learn from.")
+        if not any(knows(timeline, earlier) for earlier in timeline.extracts):
+            raise NothingToLearn("No earlier month's outcomes were known yet, to learn from.")
         if training_refusal(timeline, alone=False):
             raise NothingToLearn("Its outcomes are refused. `churn backfill` says why.")
         return timeline

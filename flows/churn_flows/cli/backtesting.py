@@ -32,7 +32,7 @@ def backtest(
 def _text(backtest: "Backtest") -> str:
     from churn.formats import number
     from churn.money import money
-    from churn.report.backtest import cautions, findings, headline
+    from churn.report.backtest import cautions, findings, headline, untested
     from churn_flows.cli.texts import table
 
     def cells(name: str, targets: int, *amounts: float | None) -> list[str]:
@@ -51,7 +51,7 @@ def _text(backtest: "Backtest") -> str:
     lines = [
         "",
         table(header, [*rows, [*sums, ""]]),
-        *(f"{month} is not tested. {why}" for month, why in backtest.skipped.items()),
+        *untested(backtest),
         "",
         f"{headline(backtest)}.",
         *findings(backtest),

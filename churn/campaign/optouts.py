@@ -14,6 +14,7 @@ from churn.campaign.records import OptOutCount
 from churn.data.outcomes.timeline import Timeline
 from churn.data.reading.accounts import PERSON, person_keys
 from churn.data.reading.cells import as_labels, single_chunk
+from churn.data.reading.erased import ERASED_FILE, NOBODY, Erased
 from churn.data.reading.extract import Extract
 from churn.data.reading.limits import EXAMPLES, refusal
 from churn.data.reading.lists import ACCOUNT, read_opt_outs
@@ -21,6 +22,7 @@ from churn.data.reading.matching import CustomerIndex, Matches
 from churn.data.reading.optouts import is_opt_out_column
 from churn.data.reading.schema import ID, LINE, Schema
 from churn.errors import Refusal, UsageError
+from churn.files import load
 from churn.hashing import Keys
 from churn.ids import MIXED_CASE, without_decimal
 
@@ -41,7 +43,12 @@ def opted_out(
     """Who has opted out, and what each source matched. `months` are the `linked_months`."""
     if files and not schema.id:
         raise UsageError(f"{files[0].name} needs customers to have an id. Set columns.id.")
-    found = [_in_file(file, months, schema, check) for file in files]
+    hashes = [file for file in files if file.name == ERASED_FILE]
+    erased = load(hashes[0], Erased) if hashes else NOBODY
+    found = [_in_file(file, months, schema, check, erased) for file in files if file not in hashes]
+    if erased and len(blocked := _erased_opt_outs(months[0], erased)):
+        count = OptOutCount(source="Erased opt-outs", ids=len(blocked), matched=len(blocked))
+        found.append((blocked, count))
     columns = _columns(months[0].extract, schema)
     found += [_in_column(name, months[0]) for name in columns]
     people = np.unique(np.concatenate([np.empty(0, np.uint64), *(keys for keys, _ in found)]))
@@ -51,14 +58,14 @@ def opted_out(
 
 
 def _in_file(
-    file: UPath, months: Sequence[CustomerIndex], schema: Schema, check: bool
+    file: UPath, months: Sequence[CustomerIndex], schema: Schema, check: bool, erased: Erased
 ) -> tuple[Keys, OptOutCount]:
     table = unknown = read_opt_outs(file, schema)
     columns = {ID: ID} | ({ACCOUNT: schema.account} if schema.account else {})
     people, remaining = [], []
     for customers in months:
         matches = [
-            customers.match(unknown[given], column).preferring_exact(_intact(unknown[given]))
+            customers.match(unknown[given], column).preferring_exact(intact(unknown[given]))
             for given, column in columns.items()
         ]
         people += [each.pairs[PERSON].to_numpy() for each in matches]
@@ -73,13 +80,27 @@ def _in_file(
         for given, column in columns.items():
             for near in (months[0].by_digits, months[0].by_first_digits):
                 _check_spelling(file, absent, near(absent[given], column))
-        if len(unknown) == len(table) >= _FEW:
+        gone = erased.has_ids(table[ID]) | erased.has_accounts(table[ACCOUNT])
+        if len(unknown) == len(table) >= _FEW and not gone.any():
             raise _matches_nobody(file, table, months[0].extract)
     count = OptOutCount(source=file.name, ids=len(table), matched=len(table) - len(absent))
     return np.concatenate(people), count
 
 
-def _intact(ids: pa.ChunkedArray) -> Mask:
+def _erased_opt_outs(customers: CustomerIndex, erased: Erased) -> Keys:
+    """The people whom an erased opt-out could stand for, such as `007` for `7`."""
+    work = partial(_blocked, customers.extract, customers.account, erased)
+    return np.concatenate(customers.pmap(work, split(customers.extract.profile.buckets)))
+
+
+def _blocked(extract: Extract, account: str | None, erased: Erased, bucket: Bucket) -> Keys:
+    names = [ID, *filter(None, [account])]
+    table = extract.read(names, bucket)
+    blocked = np.any([erased.in_opt_outs(table[name]) for name in names], axis=0)
+    return person_keys(table.filter(blocked), account)
+
+
+def intact(ids: pa.ChunkedArray) -> Mask:
     """A leading zero or mixed case has survived. But `7` may be what is left of `007`."""
     return np.asarray(
         pc.match_substring_regex(without_decimal(ids), f"^0|{MIXED_CASE}").fill_null(False)

@@ -19,6 +19,7 @@ from churn.record import digest_of
 from churn.report.validation import validation_page
 from churn.services import history
 from churn.services.acceptance import record_acceptance, standing_faults, unaccepted
+from churn.services.copies import drop_erased
 from churn.services.renames import find_renames
 from churn.store.catalog import Catalog
 from churn.store.intake import (
@@ -141,7 +142,7 @@ def admit(checked: Checked) -> None:
         for month in intake_months(workspace):  # They may have been refused for the same.
             update_intake(workspace, month, refused=None)
     if submission.given:
-        catalog.adopt(submission.given, good.month)
+        drop_erased(workspace, catalog.adopt(submission.given, good.month))
     notes, accepted = good.changes.notes, bool(checked.findings)
     page = validation_page(good.month, file, checked.findings, notes, accepted)
     write_text(workspace.validation_page(good.month), page)

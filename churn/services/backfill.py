@@ -12,9 +12,10 @@ from churn.services.catalogs import reading
 from churn.services.history import review, reviews
 from churn.services.pulling import months_to_pull, tables_to_pull
 from churn.services.request import campaign_for
+from churn.services.retention_limit import pruning_due, require_long_enough
 from churn.services.staleness import backfill_plan, to_build
 from churn.services.states import month_states
-from churn.services.status import MonthStatus, Status, has_inputs, status_of
+from churn.services.status import MonthStatus, Status, current, has_inputs, status_of
 from churn.settings import Campaign
 from churn.store.catalog import Catalog
 from churn.store.cleanup import cleaned_up
@@ -63,6 +64,9 @@ def up_to_date(workspace: Workspace, wanted: MonthRange) -> Status | None:
     if tables_to_pull(workspace, wanted.last) or not exports_recorded(workspace):
         return None
     with locked(workspace, "a backfill"), reading(workspace, wanted) as catalog:
+        require_long_enough(catalog.workspace)
+        if pruning_due(workspace):
+            return None
         months = wanted.among(catalog.files)
         if months_to_pull(workspace, wanted) or not {*months} <= {*intake_months(workspace)}:
             return None
@@ -80,6 +84,8 @@ class Progress:
     built: list[Month] = field(default_factory=list)
     refused: dict[Month, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    pruned: bool = False
+    """Whether retention has since deleted files that the catalog knows."""
 
 
 def carry_out(catalog: Catalog, months: Sequence[Month], force: bool, build: Build) -> Progress:
@@ -137,7 +143,7 @@ def _read_afresh(catalog: Catalog, months: Sequence[Month]) -> dict[Month, str]:
 
 def conclude(catalog: Catalog, months: Sequence[Month], done: Progress) -> Status:
     """The status after a backfill, which is raised with the reasons if a month was refused."""
-    status = status_of(catalog)
+    status = current(catalog.workspace) if done.pruned else status_of(catalog)
     warnings = (*status.warnings, *done.warnings)
     status = status.model_copy(update={"built": tuple(done.built), "warnings": warnings})
     if refused := done.refused | _refusals(status, months):

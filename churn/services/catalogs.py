@@ -16,12 +16,14 @@ from churn.errors import NoExtract, Refusal, UsageError
 from churn.formats import plural
 from churn.months import Month, MonthRange, shift
 from churn.record import digest_of
+from churn.services.retention_limit import require_long_enough
 from churn.services.setup import Setup, set_up
 from churn.services.table_intake import load_tables, state_of, take_in
 from churn.services.table_setup import Exports, derives_extracts, exports_of
 from churn.spelling import name_key
 from churn.store.catalog import Catalog, data_files
 from churn.store.digests import content_digest
+from churn.store.erasures import oldest_kept
 from churn.store.published import summaries
 from churn.store.table_catalogs import DerivedCatalog, JoinedCatalog
 from churn.store.tables import DerivedRecord, TablesState, derived_records, save_derived_records
@@ -38,7 +40,7 @@ def catalog_to_build(
     pmap: ParallelMap = on_threads,
 ) -> Catalog:
     """For the `wanted` months, or the newest. The caller holds the lock."""
-    workspace = setup.workspace
+    require_long_enough(workspace := setup.workspace)
     if not setup.tables:
         return Catalog(workspace, setup.schema, pmap, given=file)
     one = wanted.last if wanted and wanted.first == wanted.last else None
@@ -150,7 +152,8 @@ def _months_in_use(
     first = min(
         [oldest_read(first, settings.outcome, settings.training), *derived_records(workspace)]
     )
-    return [month for month in covered if month >= min(first, covered[-1])]
+    first = min(max(first, oldest_kept(workspace)), covered[-1])
+    return [month for month in covered if month >= first]
 
 
 @dataclass(frozen=True)

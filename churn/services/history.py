@@ -73,11 +73,11 @@ def review(catalog: Catalog, month: Month, earlier: Sequence[AcceptedExtract]) -
     intake = intake_of(workspace, month)
     passed = intake.passed
     if intake.refused and intake.refused.cause == attempt_of(catalog, month, earlier):
-        return Review(_last_good(catalog, month, passed), intake.refused.reason)
+        return Review(last_good(catalog, month, passed), intake.refused.reason)
     try:
         extract = catalog.extract(month)
     except Refusal as refusal:
-        return Review(_last_good(catalog, month, passed), str(refusal), settled=False)
+        return Review(last_good(catalog, month, passed), str(refusal), settled=False)
     if passed is None:
         guess = Changes(linked=bool(schema.id and earlier))
         return Review(AcceptedExtract(month, extract, guess), settled=False)
@@ -90,7 +90,7 @@ def review(catalog: Catalog, month: Month, earlier: Sequence[AcceptedExtract]) -
     return Review(AcceptedExtract(month, extract, passed.changes), settled=settled, as_checked=same)
 
 
-def _last_good(catalog: Catalog, month: Month, passed: Acceptance | None) -> AcceptedExtract | None:
+def last_good(catalog: Catalog, month: Month, passed: Acceptance | None) -> AcceptedExtract | None:
     """A refused correction leaves in force the extract that it was to replace."""
     if passed is None or passed.schema_digest != digest_of(catalog.schema):
         return None
@@ -114,7 +114,7 @@ def checked_extracts(catalog: Catalog, through: Month) -> list[AcceptedExtract]:
     found = (
         each.good
         if each.as_checked
-        else _last_good(catalog, month, intake_of(catalog.workspace, month).passed)
+        else last_good(catalog, month, intake_of(catalog.workspace, month).passed)
         for month, each in reviews(catalog, through).items()
     )
     return [each for each in found if each]

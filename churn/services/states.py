@@ -12,6 +12,7 @@ from churn.services.promotion import champion_for, champions
 from churn.services.staleness import MonthState, missing_extracts, why_stale
 from churn.store import log
 from churn.store.catalog import Catalog
+from churn.store.erasures import oldest_kept
 from churn.store.intake import intake_months, intake_of
 from churn.store.log import withdrawn
 from churn.store.published import altered, summaries
@@ -62,6 +63,8 @@ _NEW = "It has not been built."
 
 
 def _sealed(workspace: Workspace, gone: list[Month]) -> str:
+    if min(gone) < (first := oldest_kept(workspace)):
+        return f"It is sealed, as retention.months has pruned the rows from before {first}."
     if source_of(workspace.settings.outcome).derived:
         return f"It is sealed, as tables/ no longer covers {', '.join(gone)}."
     return f"It is sealed, as incoming/ no longer has the extract of {', '.join(gone)}."
@@ -71,7 +74,10 @@ def require_unsealed(catalog: Catalog, month: Month) -> None:
     """For a run of one month, whose own extract may be the file that it was given."""
     summary = summaries(catalog.workspace).get(month)
     present = [*catalog.files, *([month] if catalog.given else [])]
-    if summary and (gone := missing_extracts(summary, present)):
+    gone = missing_extracts(summary, present) if summary else []
+    if min([month, *gone]) < oldest_kept(catalog.workspace):
+        raise UsageError(f"{month} is not built. {_sealed(catalog.workspace, [*gone, month])}")
+    if gone:
         raise UsageError(
             f"{month} is not built again. {_sealed(catalog.workspace, gone)} Put that back or, "
             "to build the month from the extracts that remain, delete "

@@ -12,9 +12,11 @@ from churn.errors import Refusal, UsageError
 from churn.files import copy
 from churn.months import Month, month_of
 from churn.record import digest_of
+from churn.services.copies import drop_erased
 from churn.services.table_setup import Exports, RawTables, by_table, exports_of, today_in
 from churn.settings import Kind, Settings, Table
 from churn.spelling import name_key
+from churn.store.erasures import erased_in, former_digest, revision
 from churn.store.tables import TablesState, copy_in, save_tables_state, tables_state
 from churn.store.workspace import Workspace
 
@@ -42,7 +44,8 @@ def load_tables(
     from churn.data.tables.loading import load
 
     settings = workspace.settings
-    return load(by_table(exports), _carrying(settings), settings.reading, cache, pmap)
+    without = erased_in(workspace), revision(workspace)
+    return load(by_table(exports), _carrying(settings), settings.reading, cache, pmap, *without)
 
 
 def _carrying(settings: Settings) -> dict[str, Table]:
@@ -69,9 +72,8 @@ def state_of(
     settings, today, before = workspace.settings, today_in(workspace), tables_state(workspace)
     definition = definition_of(settings)
     files = [(each.table, each.digest) for each in exports.values()]
-    cause = digest_of(
-        VERSION, files, _carrying(settings), settings.outcome, settings.reading, month_of(today)
-    )
+    rules = _carrying(settings), settings.outcome, settings.reading
+    cause = digest_of(VERSION, files, *rules, month_of(today), *revision(workspace))
     if before and before.cause == cause:
         return before.model_copy(update={"exports": tuple(exports.values())})
     from churn.data.tables.coverage import coverage_of
@@ -90,10 +92,14 @@ def state_of(
             "Name each one's columns with --set tables.NAME.id=... --set tables.NAME.time=..., or "
             "take the tables out of that folder and out of churn.toml."
         )
+    coverage = coverage_of(loaded, definition, today, pmap)
+    if revision(workspace):
+        former = {m: former_digest(workspace, m, each) for m, each in coverage.digests.items()}
+        coverage = coverage.model_copy(update={"digests": former})
     return TablesState(
         cause=cause,
         exports=tuple(exports.values()),
-        coverage=coverage_of(loaded, definition, today, pmap),
+        coverage=coverage,
         kinds=_kinds(loaded, definition, settings),
         carried=digest_of([rows.key for rows in loaded.values() if rows.table.carry]),
         amounts=_checked_amounts(loaded, exports, None if accept else before),
@@ -158,4 +164,5 @@ def take_in(
 
         save_tables_state(workspace, state)
         prune(load_tables(workspace, kept, cache, pmap), cache)
+    drop_erased(workspace, [path for path in kept if path not in exports])
     return state

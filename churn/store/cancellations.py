@@ -9,13 +9,14 @@ from upath import UPath
 from churn.data.outcomes.sources import source_of
 from churn.data.outcomes.timeline import MONTH, Cancellations
 from churn.data.reading.extract import Extract
-from churn.data.reading.schema import ID, Schema
+from churn.data.reading.schema import ID
 from churn.errors import Finding, Refusal
 from churn.files import load, save
 from churn.hashing import KEY
 from churn.months import Month, month_in, ordinal, shift
 from churn.record import Record, digest_of
 from churn.store.catalog import Catalog, data_files
+from churn.store.erasures import erased_in, oldest_kept, revision
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -36,9 +37,10 @@ def cancellations(catalog: Catalog, extracts: Mapping[Month, Extract]) -> Cancel
         return None
     contents = [(file.name, catalog.digest(file)) for file in files]
     cache = catalog.cache or workspace.state / "cancellations"
-    folder = cache / digest_of(contents, schema.id, schema.reading, schema.exact_ids)
+    reading = schema.id, schema.reading, schema.exact_ids
+    folder = cache / digest_of(contents, *reading, *revision(workspace))
     if not (folder / "months.json").exists():
-        save(folder / "months.json", _Months(_merge(files, schema, folder / "given.parquet")))
+        save(folder / "months.json", _Months(_merge(files, catalog, folder / "given.parquet")))
     index = folder / f"{digest_of({m: e.profile.id_digest for m, e in extracts.items()})}.json"
     if not index.exists():
         save(index, _match(catalog, extracts, folder))
@@ -46,7 +48,7 @@ def cancellations(catalog: Catalog, extracts: Mapping[Month, Extract]) -> Cancel
     return Cancellations(folder / matched.table, months, matched.counts)
 
 
-def _merge(files: list[UPath], schema: Schema, target: UPath) -> dict[Month, tuple[int, str]]:
+def _merge(files: list[UPath], catalog: Catalog, target: UPath) -> dict[Month, tuple[int, str]]:
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -55,7 +57,8 @@ def _merge(files: list[UPath], schema: Schema, target: UPath) -> dict[Month, tup
     from churn.parquet import save_table
 
     named = {_complete_through(file) for file in files}
-    rows = pa.concat_tables(read_cancellations(file, schema) for file in files)
+    rows = pa.concat_tables(read_cancellations(file, catalog.schema) for file in files)
+    rows = rows.filter(~erased_in(catalog.workspace).has_ids(rows[ID]))
     months = pc.add(pc.multiply(pc.year(rows["date"]), 12), pc.subtract(pc.month(rows["date"]), 1))
     first = pa.table({KEY: rows[KEY], ID: rows[ID], MONTH: months})
     first = first.group_by(KEY).aggregate([(ID, "min"), (MONTH, "min")])
@@ -63,10 +66,12 @@ def _merge(files: list[UPath], schema: Schema, target: UPath) -> dict[Month, tup
     save_table(target, first)
 
     keys, when = first[KEY].to_numpy(), first[MONTH].to_numpy()
-    marks = mix(keys ^ when.astype(keys.dtype))
+    # What retention prunes is in no digest, so that a file which repeats it changes no month.
+    kept = oldest_kept(catalog.workspace) or "0000-01"
+    marks = mix(keys ^ when.astype(keys.dtype)) * (when >= ordinal(kept))
     # A month with no cancellation and no file of its own is a file that never came.
     seen = {shift("0000-01", int(each)) for each in pc.unique(months).to_pylist()}
-    complete = sorted(month for month in seen | named if month <= max(named))
+    complete = sorted(month for month in seen | named if kept <= month <= max(named))
     return {
         month: (
             int((when == ordinal(month)).sum()),

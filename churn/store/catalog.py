@@ -19,6 +19,7 @@ from churn.record import digest_of
 from churn.spelling import name_key
 from churn.store import log
 from churn.store.digests import content_digest, stamp
+from churn.store.erasures import erased_in, oldest_kept
 from churn.store.workspace import Workspace
 
 logger = logging.getLogger("churn")
@@ -53,10 +54,11 @@ class Catalog:
 
     @cached_property
     def files(self) -> dict[Month, list[UPath]]:
-        """The files that claim each month, oldest month first."""
+        """The files that claim each month, oldest month first. A pruned month has none."""
         months = self.months_of(self.given) if self.given and self.schema.month else []
         given = {month: [self.given] for month in months if self.given}
-        return dict(sorted((self._in_incoming() | given).items()))
+        found, first = self._in_incoming() | given, oldest_kept(self.workspace)
+        return {month: found[month] for month in sorted(found) if month >= first}
 
     @property
     def file_schema(self) -> Schema:
@@ -134,7 +136,7 @@ class Catalog:
         from churn.data.reading.ingest import ingest
 
         try:
-            extracts = ingest(path, schema, folder, self.pmap)
+            extracts = ingest(path, schema, folder, self.pmap, erased_in(self.workspace))
         except Refusal as refusal:
             # A copy, as the traceback would keep the rows in memory.
             self._unreadable[before, folder.name] = Refusal(refusal.file, refusal.findings)
@@ -178,8 +180,11 @@ class Catalog:
             raise UsageError(f"{path.name} has no rows for {month}, only for {sorted(extracts)}.")
         return extracts[month if self.schema.month else ""]
 
-    def adopt(self, path: UPath, month: Month) -> None:
-        """Copies an accepted file in. Earlier extracts of its months stay, marked as superseded."""
+    def adopt(self, path: UPath, month: Month) -> list[UPath]:
+        """Copies an accepted file in, and gives the copy, unless there was one already.
+
+        Earlier extracts of its months stay, marked as superseded.
+        """
         months = self.months_of(path) if self.schema.month else [month]
         present = self._in_incoming()
         rivals = [(each, other) for each in months for other in present.get(each, [])]
@@ -198,6 +203,7 @@ class Catalog:
             move(draft, target)
         self.given = None
         del self.files
+        return [target] if kept is None else []
 
     def _free_name(self, path: UPath, month: Month) -> UPath:
         taken = {each.name.split(".")[0] for each in children(self.workspace.incoming)}

@@ -7,6 +7,7 @@ from churn.data.reading.extract import INDEX
 from churn.files import copy, read_if_there, remove, write_text
 from churn.months import Month
 from churn.record import digest_of
+from churn.store.erasures import oldest_kept
 from churn.store.intake import intake_months, intake_of
 from churn.store.layout import BUILD, DIGEST, MONTH_RECORD, named
 from churn.store.log import withdrawn
@@ -27,8 +28,10 @@ def remove_unused(workspace: Workspace) -> None:
     builds = {name for each in published for name in (each.scoring, each.model.build)}
     builds |= {each.challenger.build for each in published if each.challenger}
     scorings = [Scoring.load(workspace, each.scoring) for each in published]
-    extracts = {parsed.folder for each in scorings for parsed in each.extracts.values()}
-    intakes = [intake_of(workspace, month).passed for month in intake_months(workspace)]
+    first = oldest_kept(workspace)
+    read = [each for scoring in scorings for each in scoring.extracts.items()]
+    extracts = {parsed.folder for month, parsed in read if month >= first}
+    intakes = [intake_of(workspace, m).passed for m in intake_months(workspace) if m >= first]
     extracts |= {passed.parsed.folder for passed in intakes if passed}
     for folder, pattern, needed in (("builds", BUILD, builds), ("extracts", DIGEST, extracts)):
         for path in named(workspace.state / folder, pattern):

@@ -45,6 +45,14 @@ def content_digest(workspace: Workspace, path: UPath, pmap: ParallelMap = on_thr
     return digest
 
 
+def was_rewritten(workspace: Workspace, path: UPath) -> bool:
+    """Whether rows were erased or pruned from that input, or from one of its parts."""
+    info = path.fs.info(path.path)
+    if info["type"] == "directory":
+        return any(was_rewritten(workspace, child) for child in children(path))
+    return content_digest(workspace, path) != _file_digest(workspace, path, info, on_threads)
+
+
 def current_digest(path: UPath) -> str:
     """The SHA-256 of a file or, for a large one, a digest of its stretches' own."""
     return _by_stretches(path, path.fs.info(path.path)["size"], on_threads)

@@ -2,7 +2,7 @@
 
 from upath import UPath
 
-from churn.data.reading.erased import NOBODY, Erased
+from churn.data.reading.erased import ERASED_FILE, NOBODY, Erased
 from churn.files import load_if_there, read_if_there, save, write_text
 from churn.months import Month
 from churn.record import digest_of
@@ -10,11 +10,11 @@ from churn.store.workspace import Workspace
 
 
 def erased_in(workspace: Workspace) -> Erased:
-    return load_if_there(workspace.state / "erased.json", Erased) or NOBODY
+    return load_if_there(workspace.state / ERASED_FILE, Erased) or NOBODY
 
 
 def save_erased(workspace: Workspace, erased: Erased) -> None:
-    save(workspace.state / "erased.json", erased)
+    save(workspace.state / ERASED_FILE, erased)
 
 
 def oldest_kept(workspace: Workspace) -> Month:
@@ -26,8 +26,17 @@ def save_oldest_kept(workspace: Workspace, month: Month) -> None:
     write_text(workspace.state / "oldest_kept", month)
 
 
+def pruned_for(workspace: Workspace) -> str:
+    """The cause of the last pruning that was finished."""
+    return (read_if_there(workspace.state / "pruned") or b"").decode()
+
+
+def save_pruned_for(workspace: Workspace, cause: str) -> None:
+    write_text(workspace.state / "pruned", cause)
+
+
 def revision(workspace: Workspace) -> list[str]:
-    """For the keys of caches: it changes when rows are taken out of the inputs, and is empty before."""
+    """For the keys of caches. It is empty at first, and changes when inputs lose rows."""
     stored = read_if_there(workspace.state / "revision")
     return [stored.decode()] if stored else []
 

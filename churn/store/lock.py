@@ -10,21 +10,26 @@ from datetime import UTC, datetime
 
 from filelock import FileLock, Timeout
 
+from churn.errors import ChurnError
 from churn.files import guarded, is_local, read_if_there, write_text
 from churn.store.workspace import Workspace
 
 logger = logging.getLogger(__name__)
 
+ERASURE = "an erasure"
+UNFINISHED = "An erasure was cut off. Run `churn forget` to finish it."
 _WAITING = "Waiting for the workspace, which is held by %s."
 
 
 @contextmanager
 def locked(workspace: Workspace, purpose: str) -> Iterator[None]:
-    """Holds the workspace, after waiting for whoever does."""
+    """Holds the workspace, after waiting for whoever does. A half-erased one goes to `ERASURE`."""
     since = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
     holder = f"{purpose} (process {os.getpid()} on {socket.gethostname()}, {since})"
     with (_on_disk if is_local(workspace.root) else _in_store)(workspace, holder):
         workspace.create()
+        if purpose != ERASURE and workspace.unfinished_erasure.exists():
+            raise ChurnError(UNFINISHED)
         yield
 
 

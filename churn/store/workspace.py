@@ -144,6 +144,14 @@ class Workspace:
     def found_columns(self) -> UPath:
         return self.state / "columns.json"
 
+    @property
+    def unfinished_erasure(self) -> UPath:
+        return self.state / "erasing.json"
+
+    @property
+    def unfinished_pruning(self) -> UPath:
+        return self.state / "pruning.json"
+
     def result(self, month: Month) -> UPath:
         """What came of that month, as last measured."""
         return self.state / "ledger" / f"{month}.json"

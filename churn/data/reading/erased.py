@@ -15,6 +15,7 @@ from churn.hashing import KEY, Keys, mix
 from churn.ids import id_keys, loose_keys
 from churn.record import Record
 
+ERASED_FILE = "erased.json"
 _PREFIX_DIGITS = 6
 
 

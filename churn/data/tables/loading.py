@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from upath import UPath
 
 from churn.buckets import ParallelMap, on_threads
+from churn.data.reading.erased import NOBODY, Erased
 from churn.data.tables.exports import merge
 from churn.data.tables.settings import Table, Tables
 from churn.data.tables.sql import query
@@ -51,14 +52,20 @@ def load(
     reading: Reading,
     cache: UPath,
     pmap: ParallelMap = on_threads,
+    erased: Erased = NOBODY,
+    revision: Sequence[str] = (),
 ) -> Loaded:
-    """`exports` are oldest first. Tables of kind none are left out."""
+    """`exports` are oldest first. Tables of kind none, and `erased` customers, are left out.
+
+    An export keeps its digest when rows are taken out of it, and the `revision` changes instead.
+    """
     loaded: dict[str, Rows] = {}
     for name, table in sorted(tables.items(), key=lambda each: (bool(each[1].parent), each[0])):
         if table.kind == "none":
             continue
         _check(name, table, tables, exports)
-        rows = _exported(name, table, exports[name], reading, cache, pmap)
+        dropped = NOBODY if table.parent else erased  # Its rows go with their parent's.
+        rows = _exported(name, table, exports[name], reading, cache, pmap, dropped, revision)
         if table.parent:
             parent = loaded[table.parent]
             key = digest_of(rows.key, parent.key)
@@ -116,21 +123,23 @@ def _exported(
     reading: Reading,
     cache: UPath,
     pmap: ParallelMap,
+    erased: Erased,
+    revision: Sequence[str],
 ) -> Rows:
     *before, newest = exports
     parsing = table.model_dump(include={"kind", "guests", "failed", "still_running", "export_day"})
     parsing |= {"schema": schema_for(table, reading), "roles": (table.dated_by, table.end)}
 
     def alone() -> Rows:
-        key = digest_of([newest.digest], parsing)
-        work = partial(type_export, newest.path, name, table, reading, cache, key, pmap)
+        key = digest_of([newest.digest], parsing, *revision)
+        work = partial(type_export, newest.path, name, table, reading, cache, key, pmap, erased)
         return _kept(table, cache, key, work)
 
     def merged() -> Index:
-        earlier = _exported(name, table, before, reading, cache, pmap)
+        earlier = _exported(name, table, before, reading, cache, pmap, erased, revision)
         return merge(earlier, alone(), newest.path.name, key, newest.accepted, pmap)
 
-    key = digest_of([each.digest for each in exports], parsing)
+    key = digest_of([each.digest for each in exports], parsing, *revision)
     return _kept(table, cache, key, merged) if before else alone()
 
 

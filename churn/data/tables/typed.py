@@ -17,6 +17,7 @@ from churn.data.reading import rows as reader
 from churn.data.reading import schema as typed
 from churn.data.reading.ambiguity import ParseStats
 from churn.data.reading.cells import as_text, single_chunk
+from churn.data.reading.erased import Erased
 from churn.data.reading.schema import Schema, Type
 from churn.data.reading.sources import Source
 from churn.data.tables.days import number_of
@@ -76,6 +77,7 @@ def type_export(
     cache: UPath,
     key: str,
     pmap: ParallelMap,
+    erased: Erased,
 ) -> Index:
     """Writes the rows under `cache / key`, without those that have no customer or no date."""
     file, schema = Source(path, reading), schema_for(table, reading)
@@ -83,7 +85,7 @@ def type_export(
     guessed = (
         reader.conventions_of(_typed(head, table, schema, {}).parse_stats, schema) if head else {}
     )
-    scanned = file.scan(partial(_block, table, schema, guessed, cache, key), pmap)
+    scanned = file.scan(partial(_block, table, schema, erased, guessed, cache, key), pmap)
     if not scanned:
         raise file.no_rows()
     parse_stats: dict[str, ParseStats] = {}
@@ -102,7 +104,7 @@ def type_export(
         raise Refusal(file.name, findings)
     settled = reader.conventions_of(parse_stats, schema)
     if reader.misread(parse_stats, guessed, settled):
-        work = partial(_block, table, schema, settled, cache, key)
+        work = partial(_block, table, schema, erased, settled, cache, key)
         blocks = [each.result for each in file.scan(work, pmap)]
     days = [day for block in blocks for day in block.days]
     exported = _export_day(sum((block.ends for block in blocks), Counter[int]()), table)
@@ -129,6 +131,7 @@ def _typed(
 def _block(
     table: Table,
     schema: Schema,
+    erased: Erased,
     conventions: Mapping[str, int],
     cache: UPath,
     key: str,
@@ -136,6 +139,8 @@ def _block(
     raw: pa.Table,
 ) -> _Block:
     rows, parse_stats = _typed(raw, table, schema, conventions)
+    if erased:
+        rows = rows.filter(~erased.has_ids(rows[typed.ID]))
 
     def days(name: str | None) -> pa.Array:
         return (

@@ -36,7 +36,7 @@ def write(file: Path, target: Path, verdicts: list[Verdict], rule: Rule) -> None
         ) as writer:
             for table, lines in _batches(parquet):
                 if len(kept := table.filter(~np.isin(lines, going))):
-                    columns = [_without_unused(cells.combine_chunks()) for cells in kept.columns]
+                    columns = [without_unused(cells) for cells in kept.columns]
                     writer.write_table(pa.table(columns, schema=kept.schema))
 
 
@@ -54,9 +54,9 @@ def _batches(parquet: pq.ParquetFile) -> Iterator[tuple[pa.Table, np.ndarray]]:
             done += len(batch)
 
 
-def _without_unused(cells: pa.Array) -> pa.Array:
+def without_unused(column: pa.ChunkedArray) -> pa.Array:
     """A dictionary is written whole, and would keep the values of the rows that went."""
-    if not pa.types.is_dictionary(cells.type):
+    if not pa.types.is_dictionary((cells := column.combine_chunks()).type):
         return cells
     used = cells.indices.unique().drop_null().sort()
     codes = pc.index_in(cells.indices, used).cast(cells.type.index_type)

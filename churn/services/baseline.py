@@ -86,7 +86,7 @@ def _digests(workspace: Workspace) -> dict[str, str]:
         found["carried"] = state.carried
     with _catalog(workspace) as catalog:
         if catalog:
-            found |= {name: digest for name, digest in _of_inputs(catalog)}
+            found |= dict(_of_inputs(catalog))
     return found
 
 

@@ -82,9 +82,9 @@ def forget(
     request: Request,
     dry_run: bool = False,
     connect: Connect | None = None,
-    finally_: Callable[[], None] = lambda: None,
+    refresh: Callable[[], None] = lambda: None,
 ) -> Erasure:
-    """An erasure that was cut off is finished first. `finally_` is called while the lock is held."""
+    """An erasure that was cut off is finished first. `refresh` is called last, under the lock."""
     if not workspace.identity():
         raise UsageError(f"{workspace.folder} is no workspace, or has never run. Nobody is held.")
     with nullcontext() if dry_run else locked(workspace, ERASURE):
@@ -121,7 +121,7 @@ def forget(
         if name:
             save(workspace.root / name, receipt)
             remove(workspace.unfinished_erasure)
-            finally_()
+            refresh()
     return Erasure(
         **dict(receipt),
         dry_run=dry_run,

@@ -50,7 +50,7 @@ def prune(workspace: Workspace, connect: "Connect | None" = None) -> bool:
 
 
 def finish_pruning(workspace: Workspace) -> bool:
-    """A run does this before all else, in case the last one was killed. Any step may be repeated."""
+    """A run does this first, in case the last one was killed. Any step may be repeated."""
     if not (work := load_if_there(workspace.unfinished_pruning, _Unfinished)):
         return False
     from churn.services.old_rows import delete_repeated_exports, prune_inputs

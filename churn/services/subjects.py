@@ -235,7 +235,7 @@ def _check_unambiguous(both: set[str], customers: pd.DataFrame, columns: IdColum
 
 
 def _check_spelling(unknown: set[str], customers: pd.DataFrame) -> None:
-    """A spreadsheet may have changed the id, or it may be another customer's. Only a person knows."""
+    """A spreadsheet may have changed the id, or it may be another customer's."""
     held = sorted({*customers["id"], *customers["account"]} - {""} - unknown)
     spellings = dict(zip(loose(_array(held)).to_pylist(), held, strict=True))
     given = zip(sorted(unknown), loose(_array(sorted(unknown))).to_pylist(), strict=True)

@@ -3,6 +3,7 @@
 from upath import UPath
 
 from churn.data.reading.erased import ERASED_FILE, NOBODY, Erased
+from churn.errors import UsageError
 from churn.files import load_if_there, read_if_there, save, write_text
 from churn.months import Month
 from churn.record import digest_of
@@ -20,6 +21,14 @@ def save_erased(workspace: Workspace, erased: Erased) -> None:
 def oldest_kept(workspace: Workspace) -> Month:
     """The months before it have been pruned, and are sealed for good. Empty if none has."""
     return (read_if_there(workspace.state / "oldest_kept") or b"").decode()
+
+
+def require_kept(workspace: Workspace, month: Month) -> None:
+    if month < (first := oldest_kept(workspace)):
+        raise UsageError(
+            f"That needs customers' rows of {month}, and retention.months has pruned those from "
+            f"before {first}. The reports and measured results remain."
+        )
 
 
 def save_oldest_kept(workspace: Workspace, month: Month) -> None:

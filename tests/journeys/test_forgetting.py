@@ -115,7 +115,7 @@ def test_a_mistyped_id_erases_nobody(measured, customer):
     assert "nobody was erased" in measured.fails(2, "forget", customer[:-1])
     assert f"'{customer}' for '{customer.lower()}'" in measured.fails(2, "forget", customer.lower())
     changed = {name for name, data in files_in(measured.folder).items() if before.get(name) != data}
-    assert changed <= {"state/lock.holder"}
+    assert changed <= {"state/lock.holder", "mlflow/mlflow.db"}  # The copy has a new address.
 
 
 def test_a_killed_erasure_stops_runs_until_it_is_finished(measured, customer):

@@ -33,7 +33,7 @@ def read(file: Path, rule: Rule) -> list[Verdict]:
     """A verdict for each worksheet, hidden ones included."""
     with file.open("rb") as stream:
         book = CalamineWorkbook.from_filelike(stream)
-    sheets = (book.get_sheet_by_name(name) for name in _worksheets(book))
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in _worksheets(book))
     return [_verdict(sheet.to_python(skip_empty_area=False), rule) for sheet in sheets]
 
 

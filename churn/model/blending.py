@@ -1,41 +1,42 @@
 """Ensemble selection: which trials to average, and how to calibrate their average."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from churn.arrays import Floats
 from churn.model.calibration import intercept_for, losses, probability, slope_for
+from churn.model.efforts import Budget
 from churn.model.recipe import Calibration
 from churn.model.validation import Labels, TrialResult
 
-_ROUNDS = 4
-_SIZE_PENALTY = 1.5e-7
-"""The share of the loss that a model must remove for each of its trees × leaves × depth."""
 _MIN_LOG_LIKELIHOOD_RATIO = 5.0
 """By which scores must beat the base rate. It is high because the best of several trials is
 optimistic, and because the folds share training rows, so their errors are correlated."""
 
 
-def select_ensemble(results: Sequence[TrialResult], unseen: Labels) -> dict[int, float]:
+def select_ensemble(
+    results: Sequence[TrialResult], unseen: Labels, budget: Budget
+) -> dict[int, float]:
     """Each chosen trial's weight, by greedy forward selection with replacement.
 
     Size is penalised, because every tree adds to the time that each customer's reasons take.
     """
 
     def cost(chosen: list[int]) -> float:
-        size = sum(
-            each.trees * each.parameters["num_leaves"] * each.parameters["max_depth"]
-            for each in (results[number] for number in set(chosen))
-        )
-        mean = np.mean([results[number].held_out for number in chosen], axis=0)
-        return unseen.loss(mean) * (1 + _SIZE_PENALTY * size)
+        size = sum(results[number].size for number in set(chosen))
+        mean = sum(results[number].held_out for number in chosen) / len(chosen)
+        return unseen.loss(np.asarray(mean)) * (1 + budget.size_penalty * size)
 
     chosen: list[int] = []
-    for _ in range(_ROUNDS):
+    for _ in range(budget.rounds):
         chosen = min(([*chosen, number] for number in range(len(results))), key=cost)
-    return {number: count / _ROUNDS for number, count in sorted(Counter(chosen).items())}
+    return {number: count / budget.rounds for number, count in sorted(Counter(chosen).items())}
+
+
+def blend_of(scores: Sequence[Floats], shares: Mapping[int, float]) -> Floats:
+    return np.asarray(np.sum([share * scores[i] for i, share in shares.items()], axis=0))
 
 
 def beats_base_rate(held_out: Floats, unseen: Labels) -> bool:

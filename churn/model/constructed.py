@@ -1,4 +1,4 @@
-"""Features made from an extract's own numbers, because trees cannot add or divide."""
+"""Features made from an extract's own numbers, because trees cannot add, multiply or divide."""
 
 from typing import Literal
 
@@ -9,18 +9,18 @@ from churn.record import Record
 
 
 class Constructed(Record):
-    operation: Literal["sum", "difference", "ratio"]
+    operation: Literal["sum", "difference", "ratio", "product"]
     sources: tuple[str, ...]
 
     def __str__(self) -> str:
-        sign = {"sum": " + ", "difference": " − ", "ratio": " ÷ "}[self.operation]
+        sign = {"sum": " + ", "difference": " − ", "ratio": " ÷ ", "product": " × "}[self.operation]
         return sign.join(self.sources)
 
 
 Feature = str | Constructed
 """What a tree splits on: an input, by its name, or something made from inputs."""
 
-_OPERATIONS = {"sum": np.add, "difference": np.subtract, "ratio": np.divide}
+_OPERATIONS = {"sum": np.add, "difference": np.subtract, "ratio": np.divide, "product": np.multiply}
 
 
 def sources_of(feature: Feature) -> tuple[str, ...]:

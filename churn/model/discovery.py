@@ -76,10 +76,10 @@ def propose(table: BinnedSample, parameters: Parameters) -> tuple[Constructed, .
     learner = Learner(table, parameters, fold)
     learner.grow(_TREES)
     # Rows are in the order of their keys, so the first of them are a random sample.
-    rows, gains = table.rows(fold)[:_ROWS], learner.gains()
+    rows, gains = table.rows(fold)[:_ROWS], learner.importances("gain")
     names = sorted(examples.plain & gains.keys(), key=lambda name: (-gains[name], name))
     numbers = {name: examples.inputs[name][rows] for name in names}
-    stds = {name: std for name in names if (std := _std_of(numbers[name]))}
+    stds = {name: _std_of(numbers[name]) for name in names if is_quantity(numbers[name])}
     scores = learner.scores()[:_ROWS] - table.sample.offset
     residuals = _Residuals(numbers, examples.left[rows], scores)
     candidates = list(dict.fromkeys(_candidates(numbers, stds)))
@@ -107,10 +107,13 @@ def families(names: Iterable[str]) -> list[tuple[str, ...]]:
     return list(dict.fromkeys(sized))
 
 
+def is_quantity(values: Values) -> bool:
+    """False for a flag, or a code with few values."""
+    return len(np.unique(values[np.isfinite(values)])) > 4
+
+
 def _std_of(values: Values) -> float:
-    """The standard deviation of a quantity, and 0 for a flag or a code with few values."""
-    known = values[np.isfinite(values)]
-    return float(known.std(dtype=np.float64)) if len(np.unique(known)) > 4 else 0.0
+    return float(values[np.isfinite(values)].std(dtype=np.float64))
 
 
 def _similar_scale(names: Sequence[str], stds: Mapping[str, float]) -> bool:

@@ -11,11 +11,13 @@ from churn.buckets import ParallelMap, on_threads
 from churn.hashing import FOLDS
 from churn.model.boosting import BinnedSample, Fold, Learner
 from churn.model.calibration import intercept_for
+from churn.model.constructed import Constructed
 from churn.model.ensemble import Ensemble
 from churn.model.examples import Examples
-from churn.model.recipe import Parameters, Recipe, Trial
+from churn.model.recipe import FeatureChoice, Parameters, Recipe, Trial
 from churn.model.sampling import sample_of
 from churn.model.screening import shortlists
+from churn.model.selection import consensus
 
 _UNTUNED: Parameters = {
     "learning_rate": 0.15,
@@ -46,11 +48,12 @@ def cross_fit(
     folds: Sequence[Fold] = range(FOLDS),
 ) -> tuple[Ensemble, ...]:
     """An ensemble for each fold, fitted and calibrated on the other folds."""
-    made = [each for each in recipe.constructed if set(each.sources) <= set(examples.inputs)]
+    made = _possible(recipe.constructed, examples)
     table = BinnedSample(sample_of(examples), shortlists(examples, folds, pmap)).plus(made)
+    table = table.choosing({fold: _choice_for(recipe, fold, examples) for fold in folds})
     members = [recipe.trials[number] for number in recipe.chosen]
     jobs = [(fold, trial) for fold in folds for trial in members]
-    grown = pmap(partial(_grow, table, recipe.rows), jobs)
+    grown = pmap(partial(_grow, table, recipe), jobs)
     size = len(members)
     return tuple(
         _calibrated(recipe, table, fold, grown[i * size : (i + 1) * size])
@@ -58,11 +61,23 @@ def cross_fit(
     )
 
 
-def _grow(table: BinnedSample, tuned_on: int, job: tuple[Fold, Trial]) -> tuple[list[str], Floats]:
+def _choice_for(recipe: Recipe, fold: Fold, examples: Examples) -> FeatureChoice:
+    """The fold's own choice if it has one, with only the pairs that some chosen trial sees."""
+    own = recipe.choices[fold] if fold in recipe.choices else consensus(recipe.choices.values())
+    seen = max((recipe.trials[i].parameters.get("pairs", 0) for i in recipe.chosen), default=0)
+    pairs = _possible(own.pairs[: int(seen)], examples)
+    return own.model_copy(update={"pairs": pairs})
+
+
+def _possible(features: Sequence[Constructed], examples: Examples) -> tuple[Constructed, ...]:
+    return tuple(each for each in features if set(each.sources) <= set(examples.inputs))
+
+
+def _grow(table: BinnedSample, recipe: Recipe, job: tuple[Fold, Trial]) -> tuple[list[str], Floats]:
     fold, trial = job
-    learner = Learner(table, trial.parameters, fold)
-    # Grow more trees than the trial did: more rows, and averaging, both reduce overfitting.
-    learner.grow(round(1.15 * trial.trees * (len(table.rows(fold)) / tuned_on) ** 0.3))
+    rate = trial.parameters["learning_rate"] / recipe.slowdown
+    learner = Learner(table, trial.parameters | {"learning_rate": rate}, fold)
+    learner.grow(recipe.trees_for(trial, len(table.rows(fold))))
     return learner.texts(), learner.scores() - table.sample.offset
 
 

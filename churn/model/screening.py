@@ -42,6 +42,6 @@ def shortlists(
 def _strongest(table: BinnedSample, fold: Fold) -> tuple[Feature, ...]:
     learner = Learner(table, _SCREENING, fold)
     learner.grow(_TREES)
-    gains = learner.gains()
+    gains = learner.importances("gain")
     kept = set(sorted(gains, key=lambda name: -gains[name])[:_KEPT])
     return tuple(name for name in gains if name in kept)

@@ -1,78 +1,120 @@
-"""Five fixed starting points, then Optuna's TPE around the best of them, in fixed batches."""
+"""Fixed starts, then ways of presenting the features, then Optuna's TPE while it finds gains."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import optuna
-from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 
 from churn.buckets import ParallelMap
+from churn.model.blending import beats_base_rate, blend_of, select_ensemble
 from churn.model.boosting import BinnedSample
-from churn.model.recipe import Parameters
-from churn.model.validation import TrialResult, run_trial
+from churn.model.efforts import Budget
+from churn.model.selection import choose_features
+from churn.model.space import (
+    DEFAULT,
+    FURTHER_STARTS,
+    STARTS,
+    Point,
+    Space,
+    feature_options,
+    parameters_of,
+    space_around,
+    whole_space,
+)
+from churn.model.validation import Labels, TrialResult, run_trial
+
+_BATCH = 2
+"""TPE's trials that run side by side. It is fixed, so that no result depends on the cores."""
+_USUAL_TREES = 100
+"""Where the default settings need fewer, trials learn more slowly, down to half the rate."""
+_MIN_GAIN = 0.001
+"""The share of the loss that counts as a gain, if it is also more than a standard error."""
 
 
-def _settings(
-    max_depth: int,
-    min_data_in_leaf: int,
-    lambda_l2: float,
-    feature_fraction: float,
-    extra_trees: bool = False,
-    curves: bool = False,
-) -> Parameters:
-    """Leaves and learning rate follow from the rest, which spares the search two dimensions."""
-    return {
-        "max_depth": max_depth,
-        "min_data_in_leaf": min_data_in_leaf,
-        "lambda_l2": lambda_l2,
-        "feature_fraction": feature_fraction,
-        "extra_trees": extra_trees,
-        "curves": curves,
-        "num_leaves": min(2**max_depth, max(2, 5 * max_depth - 4)),
-        "learning_rate": round(max(0.15, 0.4 / max_depth) * (1.4 if extra_trees else 1), 3),
-    }
+class Search:
+    """The trials on one table, given the result of the `DEFAULT` settings."""
 
+    def __init__(
+        self,
+        table: BinnedSample,
+        default: TrialResult,
+        budget: Budget,
+        pmap: ParallelMap,
+        progress: Callable[[int], None],
+    ) -> None:
+        self.table, self.results, self._points = table, [default], [DEFAULT]
+        self._budget, self._pmap, self._progress = budget, pmap, progress
+        self._members: list[int] = [0]
+        self._blend = default.held_out
+        self._labels = Labels.held_out(table)
+        self._pace = min(max(default.trees / _USUAL_TREES, 0.5), 1) if budget.wide else 1
 
-DEFAULT = _settings(4, 10, 5.0, 0.6)
-_ADDITIVE = _settings(1, 10, 3.0, 0.5)
-_SMOOTH = _settings(4, 5, 5.0, 0.8, extra_trees=True)
-_DEEP = _settings(14, 5, 0.1, 0.5)
-_CURVED = _settings(3, 10, 30.0, 0.6, curves=True)
-_STARTS = (_DEEP, _SMOOTH, _CURVED, _ADDITIVE)
-_BATCHES = (2, 1)
-"""The trials that run side by side. They are fixed, so that no result depends on the cores."""
+    def run(self) -> None:
+        self._try(STARTS)
+        best = self._ranked()[0]
+        if not self._budget.wide:
+            self._optimise(space_around(self._points[best]), [best])
+        # On pure noise, more trials would only give chance more chances to look like a signal.
+        elif beats_base_rate(self._blend, self._labels):
+            space = whole_space(self._vary_features())
+            self._optimise(space, range(len(self.results)))
 
-TRIALS = 1 + len(_STARTS) + sum(_BATCHES)
+    def _vary_features(self) -> dict[str, list[object]]:
+        """Tries each option on the best start, and other starts with the options that helped."""
+        choices = choose_features(self.table, self.results[0].trees, self._pmap)
+        self.table = self.table.choosing(choices)
+        options, (best, second, *_) = feature_options(self.table), self._ranked()
+        start = self._points[best]
+        self._try(start | {name: value} for name in options for value in options[name][1:])
+        helped = {}
+        for number in reversed(self._ranked()):
+            if self._labels.gain(self.results[best].held_out, self.results[number].held_out) > 0.5:
+                point = self._points[number]
+                helped |= {name: point[name] for name in options if point[name]}
+        self._try(each | helped for each in (start, self._points[second], *FURTHER_STARTS))
+        return options
 
+    def _optimise(self, space: Space, known: Iterable[int]) -> None:
+        """TPE, which is first told the results of the `known` trials."""
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0, n_startup_trials=1))
+        for number in known:
+            study.enqueue_trial({name: self._points[number][name] for name in space})
+            study.tell(study.ask(space), self.results[number].log_loss)
+        start, budget = self._points[self._ranked()[0]], self._budget
+        blend, fruitless = self._blend, 0
+        while fruitless < budget.patience and self._can_go_on():
+            size = min(_BATCH, budget.trials - len(self.results))
+            trials = [study.ask(space) for _ in range(size)]
+            points = [start | trial.params for trial in trials]
+            self._try(points)
+            for trial, point in zip(trials, points, strict=True):
+                study.tell(trial, self.results[self._points.index(point)].log_loss)
+            fruitless += size
+            new, loss = self._blend, self._labels.loss
+            if loss(new) < (1 - _MIN_GAIN) * loss(blend) and self._labels.gain(blend, new) > 1:
+                blend, fruitless = new, 0
 
-def search(
-    table: BinnedSample, default: TrialResult, pmap: ParallelMap
-) -> Iterator[list[TrialResult]]:
-    """The results of each batch of trials, given the result of the `DEFAULT` settings."""
-    starts = pmap(partial(run_trial, table, to_beat=default.log_loss), _STARTS)
-    yield starts
-    best = min([default, *starts], key=lambda each: each.log_loss)
-    space = _around(best.parameters)
-    style = {name: bool(best.parameters[name]) for name in ("extra_trees", "curves")}
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0, n_startup_trials=1))
-    study.enqueue_trial({name: best.parameters[name] for name in space})
-    study.tell(study.ask(space), best.log_loss)
-    for size in _BATCHES:
-        trials = [study.ask(space) for _ in range(size)]
-        settings = [_settings(**trial.params, **style) for trial in trials]
-        results = pmap(partial(run_trial, table, to_beat=study.best_value), settings)
-        for trial, each in zip(trials, results, strict=True):
-            study.tell(trial, each.log_loss)
-        yield results
+    def _can_go_on(self) -> bool:
+        work = sum(each.work for each in self.results)
+        return len(self.results) < self._budget.trials and work < self._budget.work
 
+    def _try(self, points: Iterable[Point]) -> None:
+        """Runs those that are new, side by side."""
+        for point in points:
+            if point not in self._points:
+                self._points.append(point)
+        new = [parameters_of(each, self._pace) for each in self._points[len(self.results) :]]
+        best = min(each.log_loss for each in self.results)
+        trial = partial(run_trial, self.table, most_trees=self._budget.trees, to_beat=best)
+        candidates = [*self._members, *range(len(self.results), len(self._points))]
+        self.results += self._pmap(trial, new)
+        # Trials that the blend has passed over are left to the final choice, which saves time.
+        results = [self.results[number] for number in candidates]
+        shares = select_ensemble(results, self._labels, self._budget)
+        self._members = [candidates[place] for place in shares]
+        self._blend = blend_of([each.held_out for each in results], shares)
+        self._progress(len(self.results))
 
-def _around(start: Parameters) -> dict[str, BaseDistribution]:
-    """A few trials cannot cover every setting, but they can cover a neighbourhood."""
-    depth, leaf = int(start["max_depth"]), int(start["min_data_in_leaf"])
-    return {
-        "max_depth": IntDistribution(max(1, round(depth * 0.7)), round(depth * 1.5)),
-        "min_data_in_leaf": IntDistribution(max(2, leaf // 3), leaf * 5, log=True),
-        "lambda_l2": FloatDistribution(start["lambda_l2"] / 20, start["lambda_l2"] * 10, log=True),
-        "feature_fraction": FloatDistribution(0.3, 1),
-    }
+    def _ranked(self) -> list[int]:
+        return sorted(range(len(self.results)), key=lambda number: self.results[number].log_loss)

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from churn_tasks.retention import prune_rows
 from pydantic import SecretStr
 
 from churn.errors import UsageError
@@ -56,5 +57,6 @@ def _build_range(opened: Workspace, wanted: MonthRange, force: bool, warnings: l
         if months:  # A file sent again may make no month stale, and still have outcomes to check.
             validate_history(validator, shift(months[-1], 1))
         clean_up(validator.workspace)
+        done.pruned = prune_rows(validator.workspace)
         done.warnings += warnings
         return conclude(catalog, months, done)

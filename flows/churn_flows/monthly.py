@@ -1,5 +1,6 @@
 """The flows for one month: train and score, score alone, or plan again."""
 
+from churn_tasks.retention import prune_rows
 from pydantic import SecretStr
 from upath import UPath
 
@@ -70,6 +71,7 @@ def _one_month(
                 required_champion(workspace, month)
             campaign = campaign_for(workspace, month)
             result = build_month(validator, month, campaign, training, source, accept)
+            prune_rows(workspace)
     notify(opened, result)
     return result
 

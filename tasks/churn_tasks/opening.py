@@ -12,6 +12,7 @@ from churn.errors import Refusal
 from churn.months import Month, MonthRange, last_month
 from churn.services.catalogs import catalog_to_build
 from churn.services.request import month_of_file, require_first_snapshot
+from churn.services.retention import finish_pruning
 from churn.services.setup import Setup, set_up
 from churn.services.validation import Validator
 from churn.store.catalog import Catalog
@@ -65,6 +66,7 @@ def locked_workspace(
         parallel_map(workspace, file) as pmap,
         refreshing(workspace, reword_since),
     ):
+        finish_pruning(workspace)
         if setup.fresh and workspace.found_columns.exists():  # Another run came first.
             setup = set_up(Workspace.open(workspace.folder, workspace.overrides), files)
         try:

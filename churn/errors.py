@@ -1,6 +1,6 @@
 """The failures that are the user's to mend. Each states its cause and its remedy."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from churn.record import Record
@@ -94,8 +94,10 @@ class PartlyRefused(ChurnError):
 
     status = 3
 
-    def __init__(self, message: str, result: Record) -> None:
+    def __init__(self, message: str, result: Record, refusals: Mapping[str, Refusal] = {}) -> None:
         self.result = result
+        self.refusals = refusals
+        """By month, those that this backfill met itself."""
         super().__init__(message, result)
 
     def __str__(self) -> str:

@@ -74,8 +74,11 @@ class Grouping:
 
 
 def group_sizes(codes: NDArray[np.intp], people: Keys, groups: int) -> list[int]:
-    """In people, as one can have several subscriptions, or a row in each of many months."""
-    return [len(pd.unique(people[codes == code])) for code in range(groups)]
+    """In people, as one can have several subscriptions, or a row in each of many months.
+
+    Only a group's first rows are counted, which is enough to tell the small ones.
+    """
+    return [len(pd.unique(people[codes == code][:100_000])) for code in range(groups)]
 
 
 def _range_of(numbers: Floats, edges: list[float]) -> NDArray[np.intp]:

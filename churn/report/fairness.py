@@ -41,9 +41,9 @@ def use(column: ProtectedColumn) -> str:
     if not column.feature:
         return "The model does not read it."
     if not (cost := column.cost):
-        return "The model reads it. The next model will show what leaving it out would cost."
+        return "The model reads it. What leaving it out would cost was not measured."
     what = column.attribute or "it"
-    if not cost.low and not cost.high:
+    if abs(cost.estimate) < 0.5:
         return f"The model reads it. Without {what}, the test would have earned the same."
     change = f"{money(abs(cost.estimate))} {'less' if cost.estimate > 0 else 'more'}"
     low, high = sorted(map(abs, (cost.low, cost.high)))

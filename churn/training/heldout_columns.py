@@ -24,11 +24,11 @@ def heldout_columns(
 
     With `most`, a random sample of that many.
     """
-    bucket = Bucket(last=int(np.sort(row_keys)[:most][-1]))
+    bucket = Bucket(last=int(np.sort(row_keys)[:most].max(initial=0)))
     by_month = np.split(np.arange(len(row_keys)), np.flatnonzero(row_keys[1:] < row_keys[:-1]) + 1)
     frames = []
-    for month, positions in zip(months, by_month, strict=True):
-        if month in timeline.extracts:
+    for month, positions in zip(months, by_month, strict=False):
+        if month in timeline.extracts and len(by_month) == len(months):
             panel, keys = load_panel(timeline, month, bucket, columns), row_keys[positions]
             first = locate(keys, panel.keys)
             # With no id, rows with the same features share a key, and follow one another.

@@ -83,6 +83,8 @@ def rule_result(
         rules = [learn_rule(timeline, months, pipeline, economics)] * FOLDS
     else:
         values, rows = read(columns, _ROWS)
+        if not len(rows):
+            return None
         others = (fold_of(rows.keys) != fold for fold in range(FOLDS))
         rules = [
             best_rule(values[each], rows.left[each], rows.ip_weight[each], economics)

@@ -7,6 +7,7 @@ what boosted trees have learnt for that band of months, by renewals, and by the 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -22,12 +23,10 @@ from churn.survival.level import Level
 from churn.survival.renewals import CYCLE, Renewals
 from churn.survival.spend import Spend
 from churn.survival.tail import Tail
+from churn.survival.unseen import excess
 
 RISK, CELL = "#monthly_risk", "#renewal_cell"
 """Among the stored columns from which curves are drawn. The trees read `RISK` too."""
-UNSEEN_VARIANCE = 0.25
-"""The variance of log-odds among customers who look alike. Those who would have left have higher
-log-odds than those who stay, by about this much. No data short of a campaign can show it."""
 _MISFIT, _DRIFT = 0.025, 0.06
 """The standard error of fitted hazards; and of a month's extrapolation, as a random walk's step."""
 
@@ -51,6 +50,8 @@ class Survival(Record):
     """For one month, at the usual level and away from renewals."""
     persistence: float
     """The share of a customer's difference from the mean that is left a month later."""
+    unseen: float
+    """The scale of `excess`: how much riskier than they look those who need saving are."""
     renewals: Renewals | None
     bands: tuple[Band, ...]
     steps: tuple[float, ...]
@@ -133,16 +134,25 @@ class Curves:
     table: pa.Table
     """`Survival.columns`, and `churn_probability`."""
 
-    def odds(self, factors: Floats) -> Iterator[Values]:
+    def odds(self, factors: Floats, saved: bool = False) -> Iterator[Values]:
         """Of leaving in each month ahead, given a factor for each."""
         survival, risk = self.survival, self.table[RISK].to_numpy()
+        if saved:
+            more = (1 - risk) * excess(risk, survival.mean_risk, survival.unseen)
+            # It fades like any risk, and also as the riskiest of the saved leave first. On
+            # simulated companies, half of their risk fits that best.
+            staying = 1 - (risk + more) / 2
         starts, own = {band.first for band in survival.bands}, np.ones(len(risk), np.float32)
         if survival.renewals:
             ratios, cells = survival.renewals.table, self.table[CELL].to_numpy().astype(np.intp)
         for step, factor in enumerate(factors.astype(np.float32), 1):
             if step in starts:
                 own = np.exp(self.table[band_column(step)].to_numpy())
-            odds = faded(risk, survival.mean_risk, survival.persistence, step)
+            odds = faded(
+                risk + more if saved else risk, survival.mean_risk, survival.persistence, step
+            )
+            if saved and step > 1:
+                more *= staying
             odds *= own
             odds *= (factor * ratios[step % CYCLE :])[cells] if survival.renewals else factor
             yield odds
@@ -160,7 +170,7 @@ class Curves:
 
         `relapse` is the extra monthly hazard of saved customers, after the horizon.
         """
-        survival, horizon = self.survival, self.survival.horizon
+        horizon = self.survival.horizon
         first = list(self.alone(horizon))
         leaves = np.maximum(1 - first[-1], np.float32(1e-6))
         # Without the save, they would still have paid until the month in which they left.
@@ -168,16 +178,13 @@ class Curves:
         there = np.ones(len(self.table), np.float32)
         if months >= horizon:
             yield there
-        for step, odds in enumerate(self._forecast(months), 1):
-            if step > horizon:
-                lasting = (1 + survival.persistence ** (step - horizon)) / 2
-                odds *= np.float32(np.exp(UNSEEN_VARIANCE * lasting))
-                there = there * np.float32(1 - relapse) / (1 + odds)
-                yield there
+        for odds in islice(self._forecast(months, saved=True), horizon, None):
+            there = there * np.float32(1 - relapse) / (1 + odds)
+            yield there
 
-    def _forecast(self, months: int) -> Iterator[Values]:
+    def _forecast(self, months: int, saved: bool = False) -> Iterator[Values]:
         level = self.survival.level.of(shift(self.month, 1), months)
-        return self.odds(self.survival.factors(months) * np.exp(level))
+        return self.odds(self.survival.factors(months) * np.exp(level), saved)
 
     @cached_property
     def _anchor(self) -> Values:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from churn.arrays import Floats, Inputs, Mask, Values
 from churn.data.outcomes.spells import Spells
 from churn.hashing import Keys, draw
-from churn.model.calibration import intercept_for, losses
+from churn.model.calibration import intercept_for, losses, probability
 from churn.model.ensemble import Ensemble
 from churn.months import Month, ordinal, shift
 from churn.survival.curves import RISK, Band, Curves, Survival, faded, monthly_risk
@@ -20,6 +20,7 @@ from churn.survival.level import UNKNOWN_CUSTOMERS, Level, Reading, forecast_lev
 from churn.survival.records import ChurnRate
 from churn.survival.renewals import CYCLE, Renewals, find_renewals
 from churn.survival.tail import Tail, fit_tail
+from churn.survival.unseen import Measurements, unseen_scale
 
 _BAND_STARTS = (1, 2, 3, 5, 9)
 _MOST_LEAVERS, _STAYERS_FOR_EACH, _FEWEST_LEAVERS = 25_000, 3, 60
@@ -48,6 +49,7 @@ class Cohort:
     """One past month's customers, as they looked then, and what became of them."""
 
     month: Month
+    keys: Keys
     people: Keys
     inputs: Inputs
     log_odds: Floats
@@ -76,11 +78,15 @@ def fit_survival(
     anchored: bool,
     risk_level: Level,
     cycles: Sequence[str],
+    levels: Sequence[str],
     categories: frozenset[str],
 ) -> Survival:
-    """`gone` holds the rates of months with no cohort. `cycles` and `categories` name inputs."""
+    """`gone` holds the rates of months with no cohort.
+
+    Of the inputs, `levels` are columns' own values, with no history in them.
+    """
     usual, raw = _raw_levels(cohorts)
-    renewals = _renewals(cohorts, cycles, usual, raw)
+    renewals = _renewals(cohorts, cycles, levels, usual, raw)
     inputs = [_with_risk(cohort, risk_level, horizon, renewals) for cohort in cohorts]
     mean = float(np.concatenate([each[RISK] for each in inputs]).mean())
     longest = max(len(cohort.spells.at_risk) for cohort in cohorts)
@@ -97,12 +103,19 @@ def fit_survival(
                 faded(sample.inputs[RISK], mean, persistence, sample.step)
             )
             bands.append(_band(first, sample, start, bands, categories))
+    now = _sample(
+        cohorts, [{n: each[n] for n in levels} for each in inputs], range(1, 2), raw, renewals
+    )
+    current = Ensemble()
+    if levels and now.left.sum() >= _FEWEST_LEAVERS:
+        current = _boosted(now, now.known + np.log(usual), categories).rescaled(1, np.log(usual))
     rough = Survival(
         horizon=horizon,
         anchored=anchored,
         risk_level=risk_level,
         mean_risk=mean,
         persistence=persistence,
+        unseen=unseen_scale(_measurements(cohorts, inputs, renewals, current), mean),
         renewals=renewals,
         bands=tuple(bands),
         steps=(),
@@ -134,15 +147,18 @@ def _raw_levels(cohorts: Sequence[Cohort]) -> tuple[float, dict[int, float]]:
 
 
 def _renewals(
-    cohorts: Sequence[Cohort], cycles: Sequence[str], usual: float, raw: Mapping[int, float]
+    cohorts: Sequence[Cohort],
+    cycles: Sequence[str],
+    contracts: Sequence[str],
+    usual: float,
+    raw: Mapping[int, float],
 ) -> Renewals | None:
     followed = [each for each in cohorts if len(each.spells.at_risk)]
     if not cycles or not followed:
         return None
     inputs = {
         name: np.concatenate([each.inputs[name] for each in followed])
-        for name in followed[0].inputs
-        if name in cycles or " " not in name  # A contract is a column's own value.
+        for name in (*cycles, *contracts)
     }
     odds = [np.full(len(c.people), usual * np.exp(raw[ordinal(c.month) + 1])) for c in followed]
     return find_renewals(
@@ -160,6 +176,24 @@ def _with_risk(cohort: Cohort, level: Level, horizon: int, renewals: Renewals | 
         **cohort.inputs,
         RISK: monthly_risk(cohort.log_odds - level.means[0], horizon, renewals, cells),
     }
+
+
+def _measurements(
+    cohorts: Sequence[Cohort],
+    inputs: Sequence[Inputs],
+    renewals: Renewals | None,
+    current: Ensemble,
+) -> list[Measurements]:
+    """Those who are about to renew are given no weight."""
+    months = []
+    for cohort, own in zip(cohorts, inputs, strict=True):
+        weight = cohort.spells.at_risk[:1].sum(axis=0, dtype=float)
+        if renewals:
+            weight *= renewals.table[renewals.cells(own) + 1] == 1
+        left = cohort.spells.leaves(1)
+        score = probability(current.log_odds(own, len(left)))
+        months.append(Measurements(cohort.keys, own[RISK], score, left, weight))
+    return months
 
 
 def _sample(

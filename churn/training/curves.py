@@ -36,6 +36,7 @@ def fit_curves(
     cohorts = [
         Cohort(
             each.rows.month,
+            each.keys,
             each.people,
             {name: each.inputs[name] for name in names if name in each.inputs},
             ensemble.log_odds(each.inputs, len(each.people)),
@@ -55,6 +56,7 @@ def fit_curves(
         anchored=outcome.source != "inactivity",
         risk_level=level,
         cycles=cycles,
+        levels=[name for name in levels if name in names],
         categories=pipeline.named("category"),
     )
     return survival, dict(sorted((gone | rates).items()))

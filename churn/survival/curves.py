@@ -27,7 +27,7 @@ from churn.survival.unseen import excess
 
 RISK, CELL = "#monthly_risk", "#renewal_cell"
 """Among the stored columns from which curves are drawn. The trees read `RISK` too."""
-_MISFIT, _DRIFT = 0.025, 0.06
+_MISFIT, _DRIFT = 0.025, 0.08
 """The standard error of fitted hazards; and of a month's extrapolation, as a random walk's step."""
 
 

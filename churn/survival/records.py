@@ -10,7 +10,7 @@ class ChurnRate(Record):
     customers: int
     """Those that it was measured on, who may be a sample."""
     within_horizon: float
-    next_month: float | None
+    next_month: float | None = None
 
 
 class Losses(Record):

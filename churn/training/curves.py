@@ -33,6 +33,7 @@ def fit_curves(
     cycles = [name for name in pipeline.cycles if pipeline.features[name][0] in model.columns]
     levels = [name for name in model.inputs if pipeline.features[name][1] == "level"]
     names = list(dict.fromkeys([*cycles, *levels, *model.inputs]))[:_MOST_INPUTS]
+    followed = list(zip(months, _spells(timeline, months), strict=True))
     cohorts = [
         Cohort(
             each.rows.month,
@@ -42,12 +43,12 @@ def fit_curves(
             ensemble.log_odds(each.inputs, len(each.people)),
             spells,
         )
-        for each, spells in zip(months, _spells(timeline, months), strict=True)
+        for each, spells in followed
+        # A month with no history at all would pass for one of new customers.
+        if each.rows.history or not pipeline.history_months or each.rows.month in model.learnt_from
     ]
-    rates = {
-        each.month: _rate(rows, each.spells) for rows, each in zip(months, cohorts, strict=True)
-    }
-    gone = {month: rate for month, rate in kept.items() if month not in rates}
+    rates = dict(sorted({**kept, **{m.rows.month: _rate(m, own) for m, own in followed}}.items()))
+    gone = {month: rates[month] for month in rates.keys() - {each.month for each in cohorts}}
     survival = fit_survival(
         cohorts,
         gone,
@@ -59,7 +60,7 @@ def fit_curves(
         levels=[name for name in levels if name in names],
         categories=pipeline.named("category"),
     )
-    return survival, dict(sorted((gone | rates).items()))
+    return survival, rates
 
 
 def _spells(timeline: Timeline, months: Sequence[MonthExamples]) -> list[Spells]:
@@ -78,12 +79,7 @@ def _spells(timeline: Timeline, months: Sequence[MonthExamples]) -> list[Spells]
 
 
 def _rate(month: MonthExamples, spells: Spells) -> ChurnRate:
-    left, weight = month.rows.left, month.rows.ip_weight
-    followed = len(spells.at_risk) and spells.at_risk[0].any()
-    return ChurnRate(
-        customers=len(left),
-        within_horizon=round(np.average(left, weights=weight), 6),
-        next_month=round(float(np.average(spells.leaves(1), weights=spells.at_risk[0])), 6)
-        if followed
-        else None,
-    )
+    if not (len(spells.at_risk) and spells.at_risk[0].any()):
+        return month.rate
+    share = float(np.average(spells.leaves(1), weights=spells.at_risk[0]))
+    return month.rate.model_copy(update={"next_month": round(share, 6)})

@@ -29,12 +29,15 @@ def level_ahead(
     Rows that it has not seen need `optimism` more than those that it has.
     """
     months, seen = rows.all_months, {each.month for each in rows.months}
-    longest, readings = max(each.rows.history for each in months), {}
-    scores = [ensemble.log_odds(each.inputs, len(each.people)) for each in months]
-    for each, log_odds in zip(months, scores, strict=True):
+    longest = max(each.rows.history for each in months)
+    # The model has not learnt what the first months' short histories mean, so it cannot score them.
+    scored = [each for each in months if each.rows.history == longest or each.rows.month in seen]
+    scores = [ensemble.log_odds(each.inputs, len(each.people)) for each in scored]
+    readings = {}
+    for each, log_odds in zip(scored, scores, strict=True):
         left, weight = each.rows.left, each.rows.ip_weight
         intercept = intercept_for(log_odds, left, weight)
-        # At the usual level, or a month with no leavers would seem to be known exactly.
+        # Near the usual level, or a month with no leavers would seem to be known exactly.
         risk = probability(log_odds + np.clip(intercept, -0.5, 0.5))
         variance = weight * risk * (1 - risk)
         extra = (each.rows.history < longest) * _SHORT_HISTORY**2
@@ -42,9 +45,9 @@ def level_ahead(
             intercept + optimism * (each.rows.month in seen),
             weight @ variance / variance.sum() ** 2 + extra,
         )
-    for month, rate in kept.items():
-        if month < months[0].rows.month:
-            readings[month] = _from_rate(rate, scores[0], months[0].rows.ip_weight)
+    for month, rate in {**kept, **{each.rows.month: each.rate for each in months}}.items():
+        if month < scored[-1].rows.month and month not in readings:
+            readings[month] = _from_rate(rate, scores[0], scored[0].rows.ip_weight)
     return forecast_level(readings, first, horizon)
 
 

@@ -26,6 +26,7 @@ from churn.model.examples import Examples
 from churn.months import Month, ordinal, shift
 from churn.settings import Settings
 from churn.spelling import name_key
+from churn.survival.records import ChurnRate
 from churn.training.protected import barred
 
 HALF_LIFE_MONTHS = 6
@@ -57,6 +58,11 @@ class MonthExamples:
     inputs: Inputs
     keys: Keys
     people: Keys
+
+    @property
+    def rate(self) -> ChurnRate:
+        share = np.average(self.rows.left, weights=self.rows.ip_weight)
+        return ChurnRate(customers=len(self.keys), within_horizon=round(share, 6))
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from churn.evaluation.metrics import Confusion
 from churn.evaluation.records import SMALLEST, Insights
 from churn.model.recipe import Recipe
 from churn.money import prefix
-from churn.report import figures, forecast, notices, promises, words
+from churn.report import fairness, figures, forecast, notices, promises, words
 from churn.report.html import render_page, sections
 from churn.report.svg import as_file
 from churn.report.tuning import tuning
@@ -50,6 +50,7 @@ def render(summary: Summary, heldout: LabelledScores, insights: Insights, recipe
         "report.html",
         **_context(summary),
         forecast=forecast,
+        fairness=fairness,
         insights=insights,
         recipe=recipe,
         charts=charts,

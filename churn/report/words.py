@@ -151,15 +151,15 @@ def description(summary: Summary, link: str = "", state: Notice | None = None) -
         "Whether to trust it": [*trust, *([verdict.sentence] if verdict else [])],
         "Warnings": warnings(summary),
     }
-    lines = [f"### {month_name(summary.month)}: {_escaped(headline(summary))}"]
-    opening = _escaped(" ".join(_opening(summary)))
+    lines = [f"### {month_name(summary.month)}: {escaped(headline(summary))}"]
+    opening = escaped(" ".join(_opening(summary)))
     for paragraph in filter(
         None, (link, *map(_bold, loud), opening, *map(_bold, cautions(summary)))
     ):
         lines += ["", paragraph]
     for title, sentences in sections.items():
         if sentences:
-            lines += ["", f"#### {title}", "", *(f"- {_escaped(each)}" for each in sentences)]
+            lines += ["", f"#### {title}", "", *(f"- {escaped(each)}" for each in sentences)]
     text = "\n".join(lines)
     if len(text) > DESCRIPTION_LIMIT:
         text = text[: DESCRIPTION_LIMIT - 2].rpartition(" ")[0] + " …"
@@ -167,10 +167,10 @@ def description(summary: Summary, link: str = "", state: Notice | None = None) -
 
 
 def _bold(notice: Notice) -> str:
-    return f"**{_escaped(notice.title)}** {_escaped(notice.text)}"
+    return f"**{escaped(notice.title)}** {escaped(notice.text)}"
 
 
-def _escaped(sentence: str) -> str:
+def escaped(sentence: str) -> str:
     """On one line, with nothing but our own commands read as Markdown or HTML."""
     parts = CODE.split(" ".join(sentence.split()))
     return "".join(

@@ -9,6 +9,7 @@ from churn.evaluation.metrics import evaluate
 from churn.evaluation.records import Insights
 from churn.files import load, write_text
 from churn.report.page import render
+from churn.services.audit import audit_month
 from churn.services.forecasting import forecast_month
 from churn.services.heldout import valued_holdout
 from churn.services.planning import Planned
@@ -35,7 +36,9 @@ def report_month(
 ) -> MonthReport:
     workspace, month, economics = catalog.workspace, timeline.month, planned.plan.economics
     stored = StoredModel(workspace, scoring.model.build)
-    training, heldout = stored.training, valued_holdout(stored, timeline, planned.plan).heldout
+    valued = valued_holdout(stored, timeline, planned.plan)
+    training, heldout = stored.training, valued.heldout
+    audit = audit_month(workspace, timeline, stored, valued, planned)
     if challenger := scoring.challenger:  # Its profits are restated on the list's own terms.
         new = StoredModel(workspace, challenger.build)
         holdout = valued_holdout(new, timeline, planned.plan)
@@ -50,16 +53,19 @@ def report_month(
         active=scoring.active,
         outcome=timeline.outcome,
         data=scoring.data,
-        evaluation=evaluate(heldout, training.kind, training.heldout_months, economics),
+        evaluation=evaluate(heldout, training.kind, training.heldout_months, economics, audit.rule),
         campaign=planned.plan,
         sent=planned.sent,
         ledger=planned.ledger,
         forecast=forecast_month(catalog, timeline, scoring, planned.plan.terms),
+        fairness=audit.fairness,
+        protected=audit.protected,
         mlflow=run,
         currency=workspace.settings.report.currency,
         seconds={},
         cluster_workers=getattr(catalog.pmap, "workers", 0),
         warnings=(
+            *audit.warnings,
             *scoring.warnings,
             *carry_warnings(workspace.settings.columns),
             *(each.sentence for each in insights.drift if each.flagged),

@@ -13,7 +13,7 @@ from churn.store.workspace import Workspace
 from churn.summary import Challenger, MlflowRun, ModelChoice, Skipped
 from churn_tasks.progress import progress_bar
 from churn_tasks.step import step
-from churn_tasks.tracking import registry, runs
+from churn_tasks.tracking import cards, registry, runs
 from churn_tasks.tracking.location import public_uri
 
 check_plausible = step(training.check_plausible)
@@ -36,6 +36,7 @@ def register_and_choose(
     workspace: Workspace, timeline: Timeline, challenger: Challenger, run_id: str
 ) -> ModelChoice:
     version = registry.register(workspace, run_id, challenger)
+    cards.attach_card(workspace, timeline, challenger, run_id, version)
     return training.choose_model(workspace, timeline, challenger, version)
 
 

@@ -28,6 +28,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], words: int = 1) 
 
 
 def month_text(workspace: Workspace, result: Summary | Skipped) -> str:
+    from churn.report.fairness import in_brief
     from churn.report.words import decision
     from churn.store.restating import overview_of
 
@@ -41,7 +42,7 @@ def month_text(workspace: Workspace, result: Summary | Skipped) -> str:
         f"Months  {overview_of(workspace)}",
         f"MLflow  churn ui --workspace {shlex.quote(str(workspace.folder))}",
     ]
-    return "\n".join(["", *decision(result), "", *places])
+    return "\n".join(["", *decision(result), *in_brief(result), "", *places])
 
 
 def demo_text(workspace: Workspace, status: Status) -> str:
@@ -94,7 +95,9 @@ def init_text(look: Initialised) -> str:
     )
     lines.append(f"{rate}A contact {pays}, on the economics in [campaign]: put in your own.")
     if look.sensitive:
-        lines.append(f"You may not want to use {', '.join(look.sensitive)}. See columns.ignore.")
+        lines.append(
+            f"Protected, and features unless in columns.ignore: {', '.join(look.sensitive)}."
+        )
     return "\n".join(lines)
 
 

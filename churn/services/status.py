@@ -7,6 +7,7 @@ from churn.errors import NoExtract, Refusal, UsageError
 from churn.months import Month, shift
 from churn.record import Interval, Record
 from churn.services.catalogs import reading
+from churn.services.copies import erasure_warnings
 from churn.services.history import checked_extracts, timeline_of
 from churn.services.ledger import Ledger, ledger
 from churn.services.optouts import late_opt_outs
@@ -82,7 +83,7 @@ def status_of(catalog: Catalog, read_through: Month | None = None) -> Status:
         pooled=results.pooled,
         ledger=results.entries,
         currency=published[max(published)].currency if published else None,
-        warnings=(*damaged, *opt_outs, *([advice] if unsent else [])),
+        warnings=(*erasure_warnings(catalog), *damaged, *opt_outs, *[advice] * bool(unsent)),
     )
 
 

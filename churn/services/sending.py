@@ -6,15 +6,18 @@ import pyarrow.compute as pc
 from upath import UPath
 
 from churn.campaign.sent import all_contacted, identify, record
+from churn.campaign.sheets import as_typed
 from churn.data.outcomes.timeline import Timeline
 from churn.data.reading.limits import refusal
 from churn.data.reading.lists import LIST_ID, read_contacts
 from churn.data.reading.matching import CustomerIndex
+from churn.data.reading.schema import ID
 from churn.errors import Finding, Refusal, UsageError
 from churn.hashing import KEY, Keys
 from churn.months import Month
 from churn.store import log
 from churn.store.digests import content_digest
+from churn.store.erasures import erased_in
 from churn.store.lists import list_ids, load_list, save_contacts
 from churn.store.published import LISTS, SCORES, altered, summary_of
 from churn.store.scorings import Scoring
@@ -66,6 +69,7 @@ def _contacts_in(
 ) -> tuple[str, pa.Table]:
     """Which of the month's lists the file is about, and that list with who was contacted."""
     month, given = timeline.month, read_contacts(file, timeline.schema, accept)
+    given = given.filter(~erased_in(workspace).has_ids(as_typed(given[ID])))
     found = identify(given, CustomerIndex(timeline.extract, timeline.schema.account))
     names = list_ids(workspace, month)
     stated = (

@@ -24,6 +24,14 @@ def contact_profit(
     return p * save_rate * (value - incentive) - (1 - p) * incentive - contact_cost
 
 
+def profit_variance(p: Floats, save_rate: Floats, value: Floats, incentive: Floats) -> Floats:
+    """Of each contact: the offer changes the outcome, or the customer stays or leaves anyway."""
+    saved, driven_away = p * save_rate.clip(min=0), -p * save_rate.clip(max=0)
+    squares = saved * (value - incentive) ** 2 + driven_away * value**2
+    squares += (1 - p - driven_away) * incentive**2
+    return squares - contact_profit(p, save_rate, value, incentive, 0) ** 2
+
+
 class Economics(Record):
     value: float
     incentive: float
@@ -47,12 +55,6 @@ class Economics(Record):
     def expected_profit(self, p: Amount, value: Amount | float | None = None) -> Amount:
         value = self.value if value is None else value
         return contact_profit(p, self.save_rate, value, self.incentive, self.contact_cost)
-
-    def profit_variance(self, p: Floats, value: Floats) -> Floats:
-        """The variance of each contact's profit: the customer is saved, stays anyway or leaves."""
-        if_saved = p * self.save_rate * (value - self.incentive) ** 2
-        mean = self.expected_profit(p, value) + self.contact_cost
-        return if_saved + (1 - p) * self.incentive**2 - mean**2
 
     @property
     def cost_per_target(self) -> float:

@@ -298,7 +298,7 @@ Offers = Annotated[dict[str, Offer], AfterValidator(_named_apart)]
 class Campaign(Section):
     customer_value: float = Field(500, gt=0)
     """What keeping a customer is worth."""
-    incentive: Incentive = 50
+    incentive: Incentive = 50.0
     """Paid for every contacted customer who stays: a number, or such as "10% of annual_bill"."""
     contact_cost: float = Field(0.5, ge=0)
     """The cost of one contact."""

@@ -7,13 +7,14 @@ from typing import Any
 from churn.campaign.records import Plan
 from churn.campaign.value import SNAPSHOT_MONTHS
 from churn.intervals import controls_to_detect
+from churn.money import money, price
 
 
 def advise(
     plan: Plan, best: Mapping[str, Any] | None, trusted: bool, pays_as_assumed: bool
 ) -> tuple[str, ...]:
     """`best` is the row of the best customer who could be a target, if there is one."""
-    return (*_on_size(plan, best, trusted, pays_as_assumed), *_on_value(plan))
+    return (*_on_size(plan, best, trusted, pays_as_assumed), *_on_value(plan), *_on_offers(plan))
 
 
 def _on_size(
@@ -31,11 +32,18 @@ def _on_size(
     elif best is None:
         yield (
             "Nobody is listed, because every customer has left, is suppressed or is held out. "
-            "Check `columns.eligible`, do_not_contact.csv and `campaign.cooldown_months`."
+            "Check `columns.eligible`, `campaign.eligible`, do_not_contact.csv and "
+            "`campaign.cooldown_months`."
         )
+    elif not plan.terms.uniform:
+        yield _why_no_offer(plan, best["expected_profit"])
     elif plan.limited_by:
         cost = plan.economics.cost_per_target
-        least = f"{cost:,.2f}, the cost of one target" if plan.limited_by == "budget" else "1"
+        least = (
+            f"{price(round(cost, 2))}, the cost of one target"
+            if plan.limited_by == "budget"
+            else "1"
+        )
         yield f"Nobody is listed until `campaign.{plan.limited_by}` is at least {least}."
     else:
         yield _what_would_pay(plan, best["churn_probability"], best["value"])
@@ -48,6 +56,27 @@ def _on_size(
         )
 
 
+def _why_no_offer(plan: Plan, best_profit: float) -> str:
+    if limit := plan.limited_by:
+        setting = limit if "." in limit else f"campaign.{limit}"
+        return f"Nobody is listed, because `{setting}` leaves no room for a contact that pays."
+    return (
+        "No offer pays for any customer: the best contact would lose "
+        f"{price(round(-best_profit, 2))}. "
+        "Without campaigns nothing more is learnt. To run a test, set `campaign.min_contacts` and "
+        "`campaign.control_share=0.5`."
+    )
+
+
+def _on_offers(plan: Plan) -> Iterator[str]:
+    for terms, offer in zip(plan.terms.offers, plan.offers, strict=True):
+        if offer.unpriced and terms.share:
+            yield (
+                f"'{terms.share.column}' is blank or negative for {offer.unpriced:,} of the "
+                f"customers. The cost of “{offer.name}” is unknown for them, so they do not get it."
+            )
+
+
 def _what_would_pay(plan: Plan, risk: float, value: float) -> str:
     economics = plan.terms.economics(value)
     rate, incentive, least = (
@@ -57,11 +86,11 @@ def _what_would_pay(plan: Plan, risk: float, value: float) -> str:
     if rate is not None and value > economics.incentive and rate < 1:
         changes.append(f"a save rate above {rate:.1%}")
     if incentive is not None and incentive > 0:
-        changes.append(f"an incentive below {incentive:,.2f}")
+        changes.append(f"an incentive below {price(round(incentive, 2))}")
     if least is not None and not plan.terms.own_values:
-        changes.append(f"a customer value above {least:,.0f}")
+        changes.append(f"a customer value above {money(least)}")
     elif least is not None and value:  # Values scale with their mean, as in the report.
-        changes.append(f"an average customer value above {least / value * plan.mean_value:,.0f}")
+        changes.append(f"an average customer value above {money(least / value * plan.mean_value)}")
     needed = ", or ".join(changes) or "some risk of leaving, some value and a save rate above zero"
     return (
         f"No contact pays at a save rate of {economics.save_rate:.1%}. "
@@ -84,7 +113,7 @@ def _test_campaign(plan: Plan) -> str:
         f"The measured save rate emptied the list, and without campaigns nothing more is learnt. "
         f"A test with {size:,} targets and as many controls {enough} whether the offer saves the "
         f"assumed {campaign.save_rate:.0%}, and costs at most "
-        f"{size * plan.economics.cost_per_target:,.0f}: "
+        f"{money(size * plan.economics.cost_per_target)}: "
         f"set `campaign.min_contacts={size}` and `campaign.control_share=0.5`. "
         "For a changed offer, give `campaign.offer` a new name instead."
     )

@@ -164,7 +164,10 @@ def _solved(problem: Knapsack) -> Choices:
             -problem.profit[offers, rows],
             integrality=ones,
             bounds=(0, 1),
-            constraints=[LinearConstraint(uses, ub=problem.limits), LinearConstraint(one_each, ub=1)],
+            constraints=[
+                LinearConstraint(uses, ub=problem.limits),
+                LinearConstraint(one_each, ub=1),
+            ],
             # A limit on nodes, as one on time would make the list depend on the machine.
             options={"mip_rel_gap": 1e-3, "node_limit": _NODES},
         )

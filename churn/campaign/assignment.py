@@ -1,4 +1,4 @@
-"""Who gets which offer on a list, with a share drawn at random so that beliefs are put to the test."""
+"""Who gets which offer on a list. A share is drawn at random, to put beliefs to the test."""
 
 from dataclasses import dataclass
 
@@ -43,7 +43,8 @@ def assign(
     ties = draw(people, f"alike {month}")
 
     def best(room: Knapsack, counted: Mask) -> tuple[Choices, Floats]:
-        return allocate(room if trusted else room.within(np.zeros(len(room.limits))), counted, ties)
+        nobody = np.full(len(counted), NONE, np.int8), np.zeros(len(room.limits))
+        return allocate(room, counted, ties) if trusted else nobody
 
     offers, prices = best(problem, ~control)
     unexplored = problem.of(~control).earns(offers[~control])
@@ -76,7 +77,9 @@ def _exploring(
     chances, listed = np.zeros(hoped.shape), int((offers >= 0).sum())
     share, targets = campaign.exploring, 1 - campaign.control_share
     open_to = [np.isfinite(row) & (offers != offer) for offer, row in enumerate(hoped)]
-    usable = [offer for offer, rows in enumerate(open_to) if rows.any() and problem.limits[2 + offer]]
+    usable = [
+        offer for offer, rows in enumerate(open_to) if rows.any() and problem.limits[2 + offer]
+    ]
     for offer in usable if share and listed else []:
         wanted = share * listed / len(usable)
         rows = np.flatnonzero(open_to[offer])

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
+from numpy.typing import NDArray
 
 from churn.arrays import Floats
 from churn.campaign.customers import OCCURRENCE, BucketInput, unique_keys
@@ -28,6 +29,10 @@ class BucketStats:
     total_value: float
     suppressed: Counter[str]
     segments: pa.Table | None
+    priced: NDArray[np.intp]
+    """For each offer, those whose incentive is known."""
+    incentives: Floats
+    """The sum of those incentives."""
 
 
 def candidates_in(part: BucketInput) -> tuple[pa.Table, BucketStats]:
@@ -44,6 +49,15 @@ def candidates_in(part: BucketInput) -> tuple[pa.Table, BucketStats]:
         < terms.settings.control_share,
         "tie": tie_breaks(unique_keys(customers.keys, customers.occurrence)),
     } | ({PERSON: customers.people} if part.scored.account else {})
+    own, people = customers.prospects, customers.people
+    if not terms.uniform:
+        hoped = own.hoped(terms.offers, customers.risk, customers.value)
+        columns |= {f"rate {number}": row for number, row in enumerate(own.save_rate)}
+        columns |= {f"incentive {number}": row for number, row in enumerate(own.incentive)}
+        columns["hoped"] = hoped.max(axis=0).clip(min=np.finfo(np.float32).min)
+        columns[PERSON] = (
+            people if part.scored.account else unique_keys(people, customers.occurrence)
+        )
     segments = None
     if name := terms.segment_column:
         column = part.scored.columns(part.bucket, [name])[name].filter(active)
@@ -55,6 +69,8 @@ def candidates_in(part: BucketInput) -> tuple[pa.Table, BucketStats]:
         total_value=float(customers.value.sum(where=active)),
         suppressed=Counter(dict(zip(part.reasons, suppressed.tolist(), strict=True))),
         segments=segments,
+        priced=np.isfinite(own.incentive).sum(axis=1, where=active),
+        incentives=np.nansum(own.incentive, axis=1, where=active),
     )
 
 
@@ -88,6 +104,22 @@ class Candidates:
         """The targets and controls whose expected profit is positive, best first."""
         query = f"select * exclude tie from customers where expected_profit > 0 {_BEST_FIRST}"
         return batches(self._database, query).read_all()
+
+    def shortlist(self, least: int, exploring: bool) -> pa.Table:
+        """Under terms that are not uniform, all who could be listed, in a random order."""
+        ((everyone, paying),) = self._database.execute(
+            "select count(*), count(*) filter (expected_profit > 0) from customers"
+        ).fetchall()
+
+        def among_best(column: str, size: int) -> str:
+            share = max(1 - size / max(everyone, 1), 0)
+            return f"{column} >= (select quantile_disc({column}, {share}) from customers)"
+
+        wanted = ["expected_profit > 0"]
+        wanted += [among_best("expected_profit", paying + 3 * least + 100)] * bool(least)
+        wanted += [among_best("hoped", 3 * paying)] * exploring
+        query = f"select * exclude (tie, hoped) from customers where {' or '.join(wanted)}"
+        return batches(self._database, f"{query} order by tie").read_all()
 
     def profit_by_risk(self, targets: int) -> float:
         """What so many targets would earn if they were chosen by risk alone."""

@@ -9,11 +9,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from churn.buckets import Bucket
+from churn.campaign.allocation import NONE, Choices
+from churn.campaign.eligibility import meets
+from churn.campaign.offers import Prospects, columns_for, prospects
 from churn.campaign.records import Terms
 from churn.campaign.scored_customers import ScoredCustomers
-from churn.campaign.value import values_in
+from churn.campaign.value import values_of
 from churn.data.reading.accounts import person_keys
-from churn.data.reading.labels import canonical, names_an_outcome
+from churn.data.reading.answers import meaning
 from churn.hashing import KEY, Keys, locate, mix
 
 INELIGIBLE = "ineligible"
@@ -33,7 +36,11 @@ class Customers:
     gone: NDArray[np.bool_]
     value: NDArray[np.float64]
     valued: NDArray[np.bool_]
+    prospects: Prospects
+    offer: Choices
+    """The one that would pay best, unless none can be given."""
     expected_profit: NDArray[np.float64]
+    """That offer's, or 0."""
     suppression: NDArray[np.int8]
     """Why someone still there is suppressed, as a position in `BucketInput.reasons`; else -1."""
 
@@ -57,24 +64,29 @@ class BucketInput:
     def customers(self) -> Customers:
         terms, table = self.terms, self.scored.risks(self.bucket)
         names = {terms.own_values, terms.eligible_column, self.scored.account}
+        names |= {*terms.condition_columns, *columns_for(terms.offers)}
         needed = sorted(name for name in names if name)
         columns = self.scored.columns(self.bucket, needed) if needed else table
         keys, gone = table[KEY].to_numpy(), table["gone"].to_numpy()
         risk = table["churn_probability"].to_numpy()
-        value, valued = values_in(columns, terms, self.lifetime)
+        value, valued = values_of(self.scored, table, columns, terms, self.lifetime)
+        own = prospects(terms.all_offers, columns, risk, self.scored.month)
+        profits = own.profit(risk, value)
+        offer, profit = profits.argmax(axis=0).astype(np.int8), profits.max(axis=0)
+        unpriced = np.isinf(profit)
+        offer[unpriced], profit[unpriced] = NONE, 0
         people = person_keys(columns, self.scored.account)
         why = np.full(len(keys), -1, np.int8)
         for code, reason in reversed(list(enumerate(self.reasons))):
             if reason in self.suppressed:
                 why[locate(people, self.suppressed[reason]) >= 0] = code
-            elif terms.eligible_column:
-                why[~_says_yes(columns[terms.eligible_column])] = code
+            else:
+                why[unpriced | ~_eligible(columns, terms)] = code
         why[gone] = -1
-        occurrence, profit = (
-            occurrences(keys, gone),
-            terms.economics(0).expected_profit(risk, value),
+        occurrence = occurrences(keys, gone)
+        return Customers(
+            table, keys, people, occurrence, risk, gone, value, valued, own, offer, profit, why
         )
-        return Customers(table, keys, people, occurrence, risk, gone, value, valued, profit, why)
 
 
 def bucket_inputs(
@@ -109,9 +121,17 @@ def unique_keys(keys: Keys, occurrence: NDArray[np.int32]) -> Keys:
     return np.where(occurrence > 0, mix(keys + occurrence.astype(np.uint64)), keys)
 
 
+def _eligible(columns: pa.Table, terms: Terms) -> NDArray[np.bool_]:
+    eligible = np.ones(len(columns), bool)
+    if terms.eligible_column:
+        eligible &= _says_yes(columns[terms.eligible_column])
+    if terms.settings.eligible:
+        eligible &= meets(terms.settings.eligible, columns)
+    return eligible
+
+
 def _says_yes(column: pa.ChunkedArray) -> NDArray[np.bool_]:
     coded = pc.dictionary_encode(column).combine_chunks()
     texts = coded.dictionary.cast(pa.string()).fill_null("").to_pylist()
-    # `canonical` reads "Inactive" as yes (has left), which must not count as eligible.
-    yes = [canonical(text) == "yes" and not names_an_outcome(text) for text in texts]
+    yes = [meaning(text) == "yes" for text in texts]
     return np.asarray(pa.array(yes, pa.bool_()).take(coded.indices).fill_null(False))

@@ -10,13 +10,14 @@ import pyarrow.compute as pc
 
 from churn.buckets import Bucket, ParallelMap
 from churn.campaign.customers import OCCURRENCE
+from churn.campaign.list_columns import TERMS
 from churn.campaign.listed import by_bucket
 from churn.campaign.planning import Listing
-from churn.campaign.records import Terms
 from churn.campaign.scored_customers import ScoredCustomers
 from churn.data.outcomes.contacts import ip_weights
 from churn.data.outcomes.sources import LEAVER, UNKNOWN, outcomes
 from churn.data.outcomes.timeline import Timeline
+from churn.economics import contact_profit
 from churn.hashing import KEY, locate
 from churn.intervals import Z95
 
@@ -44,7 +45,7 @@ def earned_by(
     if not len(targets):
         return Earned(0)
     parts = zip(scored.buckets, by_bucket(scored, targets), strict=True)
-    work = partial(_in_bucket, scored, listing.plan.terms, hindsight)
+    work = partial(_in_bucket, scored, hindsight)
     expected, surprise, weight, known = np.hstack(pmap(work, [p for p in parts if len(p[1])]))
     stands_in = weight * np.maximum(weight - 1, 0)
     unmatched = len(targets) - weight.sum() - 3 * math.sqrt(stands_in.sum())
@@ -56,7 +57,7 @@ def earned_by(
 
 
 def _in_bucket(
-    scored: ScoredCustomers, terms: Terms, hindsight: Timeline, part: tuple[Bucket, pa.Table]
+    scored: ScoredCustomers, hindsight: Timeline, part: tuple[Bucket, pa.Table]
 ) -> np.ndarray:
     """Rows of each target's expected profit, what the outcome adds, weight, and whether known."""
     bucket, targets = part
@@ -66,7 +67,7 @@ def _in_bucket(
     risk = risks["churn_probability"].to_numpy()[locate(listed, risks[KEY].to_numpy())]
     # With no id, rows with the same features share a key, and follow one another.
     rows = locate(listed, keys) + targets[OCCURRENCE].to_numpy()
-    economics, value = terms.economics(0), targets["value"].to_numpy()
-    expected = economics.expected_profit(risk, value)
-    actual = economics.expected_profit((outcome[rows] == LEAVER).astype(float), value)
+    terms = [targets[name].to_numpy() for name in TERMS]
+    expected = contact_profit(risk, *terms)
+    actual = contact_profit((outcome[rows] == LEAVER).astype(float), *terms)
     return np.array([expected, actual - expected, weight[rows], outcome[rows] != UNKNOWN])

@@ -22,10 +22,17 @@ _PRECISE = 0.05
 
 def arms_of(sent: pa.Table, outcome: NDArray[np.int8], campaign: Campaign) -> Arms:
     """Sums a sent list by its groups as drawn. An outcome is 1 left, 0 stayed or −1 unknown."""
-    action, contacted, value = (sent[name].to_numpy() for name in ("action", "contacted", "value"))
-    left, risk = outcome == 1, sent["churn_probability"].to_numpy()
+    from churn.campaign.list_columns import with_offers  # Late, for the sake of `churn status`.
+
+    sent = with_offers(sent, campaign)
+    action, contacted = sent["action"].to_numpy(), sent["contacted"].to_numpy()
+    # An experiment in a month that was never scored has no risks and no amounts.
+    value, incentive, cost = (
+        sent[name].fill_null(0).to_numpy() for name in ("value", "incentive", "contact_cost")
+    )
+    left, risk = outcome == 1, sent["churn_probability"].fill_null(1).to_numpy()
     # Counting value lost, not value kept, cancels chance differences in the groups' own values.
-    net = -value * left - contacted * (campaign.contact_cost + campaign.incentive * ~left)
+    net = -value * left - contacted * (cost + incentive * ~left)
 
     def arm(name: str) -> Arm:
         rows = (action == name) & (outcome >= 0)
@@ -40,6 +47,7 @@ def arms_of(sent: pa.Table, outcome: NDArray[np.int8], campaign: Campaign) -> Ar
             net_squares=(net[rows] ** 2).sum(),
             value_squares=(value[rows] ** 2).sum(),
             possible=(net[reached].sum(), (net + value)[reached].sum()),
+            lost=(value * left)[rows].sum(),
         )
 
     return Arms(targets=arm("target"), controls=arm("control"), assumed=campaign.save_rate)
@@ -84,6 +92,7 @@ def estimate(campaigns: Sequence[Arms]) -> Effect | None:
         profit=_profit(months),
         conclusive=conclusive,
         controls_needed=None if conclusive else _controls_needed(months, reach - crossover),
+        saved_value=sum(map(_saved_value, months)),
     )
 
 
@@ -99,8 +108,10 @@ def blend(campaign: Campaign, evidence: Effect | None) -> tuple[Interval, float]
         variance = max(expected, ((measured.high - measured.low) / (2 * Z95)) ** 2)
         weight = prior_std**2 / (prior_std**2 + variance)
         rate += weight * (measured.estimate - rate)
-    rate, half = min(max(rate, 0), 1), Z95 * prior_std * math.sqrt(1 - weight)
-    return Interval(estimate=rate, low=max(rate - half, 0), high=min(rate + half, 1)), weight
+    # Exploration gives even an offer that drives customers away, so its promise must count that.
+    lowest = -1 if campaign.exploring and weight else 0
+    rate, half = min(max(rate, lowest), 1), Z95 * prior_std * math.sqrt(1 - weight)
+    return Interval(estimate=rate, low=max(rate - half, lowest), high=min(rate + half, 1)), weight
 
 
 def _net_reach(month: Arms) -> float:
@@ -152,6 +163,12 @@ def _profit(months: Sequence[Arms]) -> Interval:
             variance += size**2 * squares / (arm.known + 2) ** 2
     half = Z95 * math.sqrt(variance)
     return Interval(estimate=profit, low=max(profit - half, least), high=min(profit + half, most))
+
+
+def _saved_value(month: Arms) -> float:
+    targets, controls = month.targets, month.controls
+    size = targets.drawn * targets.reach / _net_reach(month)
+    return size * (controls.lost / controls.known - targets.lost / targets.known)
 
 
 def _controls_needed(months: Sequence[Arms], reach: float) -> int:

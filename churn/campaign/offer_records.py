@@ -66,7 +66,7 @@ class OfferPlan(Record):
     save_rate: float | None
     """Among its targets who would leave. None if it has no targets."""
     mean_incentive: float
-    """Over all customers who may be listed."""
+    """Over all customers who are still there."""
     unpriced: int = 0
     """Those of them who cannot get it, as the column of its incentive is blank or negative."""
 

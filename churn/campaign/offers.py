@@ -1,7 +1,7 @@
 """Each customer's own save rate, incentive and profit, for every offer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,9 @@ from churn.campaign.records import OfferTerms
 from churn.data.contract.columns import numbers_of
 from churn.economics import contact_profit
 from churn.months import Month
+
+_HOPE = 0.2
+"""The least by which a customer's save rate may be higher than it is believed to be."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,12 @@ class Prospects:
         profit[np.isnan(profit)] = -np.inf
         return profit
 
+    def hoped(self, offers: Sequence[OfferTerms], risk: Floats, value: Floats) -> Floats:
+        """The profit at the highest plausible save rate; −inf where even that saves nobody."""
+        doubts = [[max(each.save_rate.high - each.save_rate.estimate, _HOPE)] for each in offers]
+        rates = np.minimum(self.save_rate + doubts, 1)
+        return np.where(rates > 0, replace(self, save_rate=rates).profit(risk, value), -np.inf)
+
 
 def columns_for(offers: Sequence[OfferTerms]) -> set[str]:
     """The extract's columns that `prospects` reads."""
@@ -47,7 +56,8 @@ def prospects(
     offers: Sequence[OfferTerms], columns: pa.Table, risk: Floats, month: Month
 ) -> Prospects:
     table = with_ages(columns, month).append_column(RISK, [risk])
-    rates = [_save_rates(offer, table) for offer in offers]
+    lowest = 1 - 1 / risk.clip(min=1e-9)  # No offer raises a risk above 1.
+    rates = [np.maximum(_save_rates(offer, table), lowest) for offer in offers]
     return Prospects.of(offers, rates, [incentives(offer, table) for offer in offers])
 
 

@@ -13,7 +13,9 @@ from churn.buckets import Bucket, ParallelMap, in_waves
 from churn.campaign.advice import advise
 from churn.campaign.candidates import BucketStats, Candidates, candidates_in
 from churn.campaign.customers import OCCURRENCE, bucket_inputs
+from churn.campaign.list_columns import offer_columns, with_offers
 from churn.campaign.listed import in_list_order
+from churn.campaign.offer_lists import Selection, select
 from churn.campaign.promise import promise
 from churn.campaign.ranking import loaded
 from churn.campaign.records import Plan, Terms
@@ -33,8 +35,10 @@ class Listing:
     plan: Plan
     table: pa.Table
     """Targets and controls, best first: `KEY`, `customer_id`, `churn_probability`,
-    `expected_profit`, `value`, `action`, `control_share`, `OCCURRENCE`, and perhaps `PERSON` and
-    `segment`."""
+    `expected_profit`, `value`, `action`, `control_share`, `OCCURRENCE`, the columns of
+    `with_offers`, and perhaps `PERSON` and `segment`."""
+    unlisted: pa.Table | None = None
+    """Those who could have been drawn for exploration, and were not."""
 
     @property
     def digest(self) -> str:
@@ -50,7 +54,7 @@ def choose(
     trusted: bool,
     pmap: ParallelMap,
 ) -> Listing:
-    """Lists candidates by expected profit, for as long as it is positive and the caps allow.
+    """Lists the candidates who together earn most within the caps, each with an offer.
 
     `suppressed` holds sorted keys by reason. Unless the model is `trusted`, only `min_contacts`
     are listed.
@@ -65,20 +69,28 @@ def choose(
 
     with loaded(tables()) as database:
         candidates = Candidates(database, by_person=scored.account is not None)
-        paying = candidates.paying if trusted else 0
-        wanted, limited_by = _size(terms.settings, paying, candidates.count)
-        rows = candidates.profitable() if wanted and not limited_by else candidates.best(wanted)
-        table = _as_list(rows, scored, terms, pmap)
-        plan = promise(terms, table, candidates, stats, limited_by, lifetime)
+        if terms.uniform:
+            selection = _down_the_ranking(candidates, terms.settings, trusted)
+        else:
+            selection = select(candidates, terms, scored.month, trusted)
+        table = _as_list(selection.rows, scored, terms, pmap)
+        plan = promise(scored, terms, table, candidates, stats, selection.limited_by, lifetime)
+        plan = plan.model_copy(update=selection.figures)
         # The best candidate tells what would have to change for an empty list.
-        best = None if wanted else next(reversed(candidates.best(1).to_pylist()), None)
+        best = None if plan.targets else next(reversed(candidates.best(1).to_pylist()), None)
     best = None if best and best["control"] else best
     as_assumed = Economics.assumed(terms.settings)
     pays_as_assumed = bool(
         best and as_assumed.expected_profit(best["churn_probability"], best["value"]) > 0
     )
     advice = advise(plan, best, trusted, pays_as_assumed)
-    return Listing(plan.model_copy(update={"advice": advice}), table)
+    return Listing(plan.model_copy(update={"advice": advice}), table, selection.unlisted)
+
+
+def _down_the_ranking(candidates: Candidates, campaign: Campaign, trusted: bool) -> Selection:
+    wanted, limited_by = _size(campaign, candidates.paying if trusted else 0, candidates.count)
+    rows = candidates.profitable() if wanted and not limited_by else candidates.best(wanted)
+    return Selection(rows, limited_by)
 
 
 def _size(campaign: Campaign, paying: int, candidates: int) -> tuple[int, str | None]:
@@ -108,7 +120,9 @@ def _as_list(rows: pa.Table, scored: ScoredCustomers, terms: Terms, pmap: Parall
         columns[PERSON] = rows[PERSON]
     if terms.segment_column:
         columns["segment"] = spellings(found[terms.segment_column])
-    return pa.table(columns)
+    if terms.uniform:
+        return with_offers(pa.table(columns), terms.settings, terms.save_rate.estimate)
+    return pa.table(columns | {name: rows[name] for name in offer_columns(terms)})
 
 
 def _columns(

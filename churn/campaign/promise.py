@@ -8,15 +8,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from churn.arrays import Floats
 from churn.campaign.candidates import BucketStats, Candidates
-from churn.campaign.records import CurvePoint, Plan, SegmentPlan, Terms
+from churn.campaign.list_columns import TERMS
+from churn.campaign.offer_records import OfferPlan
+from churn.campaign.records import CurvePoint, OfferTerms, Plan, SegmentPlan, Terms
+from churn.campaign.scored_customers import ScoredCustomers
 from churn.campaign.segments import segment_plans, sums_by_spelling
+from churn.campaign.value import forecast_std
+from churn.economics import profit_variance
 from churn.evaluation.records import SMALLEST
 from churn.intervals import Z95
 from churn.record import Interval
 
+_START = CurvePoint(contacts=0, leavers=0, value_at_risk=0)
+
 
 def promise(
+    scored: ScoredCustomers,
     terms: Terms,
     table: pa.Table,
     candidates: Candidates,
@@ -25,30 +34,55 @@ def promise(
     lifetime: float | None,
 ) -> Plan:
     targets = table.filter(pc.equal(table["action"], "target"))
-    risk, profit = targets["churn_probability"].to_numpy(), _profit(targets, terms)
-    economics = terms.economics(_mean_value(stats, terms))
-    leave_anyway = risk.sum() * (1 - economics.save_rate)
-    highest_cost = len(targets) * economics.cost_per_target
-    return Plan(
+    risk, rate, _, incentive, cost = _terms_of(targets)
+    profit, highest_cost = _profit(scored, targets, terms), math.fsum(incentive + cost)
+    plan = Plan(
         terms=terms,
         targets=len(targets),
         controls=len(table) - len(targets),
         expected_profit=profit.estimate,
         profit_range=profit,
-        expected_cost=highest_cost - leave_anyway * economics.incentive,
+        expected_cost=highest_cost - risk * (1 - rate) @ incentive,
         highest_cost=highest_cost,
-        expected_saves=risk.sum() * economics.save_rate,
-        profit_by_risk=candidates.profit_by_risk(len(targets))
-        if terms.own_values
-        else profit.estimate,
-        mean_value=economics.value,
-        break_even=economics.break_even,
+        expected_saves=risk @ rate,
+        profit_by_risk=profit.estimate
+        if terms.uniform and not terms.own_values
+        else candidates.profit_by_risk(len(targets)),
+        mean_value=_mean_value(stats, terms),
+        break_even=None,
         limited_by=limited_by,
         suppressed=dict(sorted(sum((each.suppressed for each in stats), Counter()).items())),
-        curve=_curve(candidates, targets),
+        curve=_curve(candidates, targets) if terms.uniform else (_START,),
         segments=_segments(stats, targets) if terms.segment_column else (),
         lifetime_months=lifetime,
         unvalued=sum(each.unvalued for each in stats),
+        offers=tuple(_offer_plan(n, each, targets, stats) for n, each in enumerate(terms.offers)),
+    )
+    return plan.model_copy(update={"break_even": plan.economics.break_even})
+
+
+def _terms_of(targets: pa.Table) -> list[Floats]:
+    return [targets[name].to_numpy() for name in ("churn_probability", *TERMS)]
+
+
+def _given(offer: OfferTerms, targets: pa.Table) -> pa.Table:
+    return targets.filter(pc.equal(targets["offer"], offer.name))
+
+
+def _offer_plan(
+    number: int, offer: OfferTerms, targets: pa.Table, stats: Sequence[BucketStats]
+) -> OfferPlan:
+    given = _given(offer, targets)
+    risk, rate, _, incentive, cost = _terms_of(given)
+    priced = sum(each.priced[number] for each in stats)
+    return OfferPlan(
+        name=offer.name,
+        targets=len(given),
+        expected_profit=given["expected_profit"].to_numpy().sum(),
+        highest_cost=math.fsum(incentive + cost),
+        save_rate=risk @ rate / risk.sum() if risk.any() else None,
+        mean_incentive=round(sum(each.incentives[number] for each in stats) / max(priced, 1), 6),
+        unpriced=sum(each.valued + each.unvalued for each in stats) - priced,
     )
 
 
@@ -65,22 +99,33 @@ def _segments(stats: Sequence[BucketStats], targets: pa.Table) -> tuple[SegmentP
     return segment_plans([each.segments for each in stats], profits)
 
 
-def _profit(targets: pa.Table, terms: Terms) -> Interval:
-    """The expected profit. Its interval combines the save rate's with chance in who leaves."""
-    risk, value = targets["churn_probability"].to_numpy(), targets["value"].to_numpy()
-    economics, rate = terms.economics(0), terms.save_rate
-    chance = Z95 * math.sqrt(max(economics.profit_variance(risk, value).sum(), 0))
-    per_unit_rate = np.sum(risk * (value - economics.incentive))
-    down, up = sorted((end - rate.estimate) * per_unit_rate for end in (rate.low, rate.high))
+def _profit(scored: ScoredCustomers, targets: pa.Table, terms: Terms) -> Interval:
+    """The expected profit. Its interval covers save rates, forecasts and chance in who leaves."""
+    risk, rate, value, incentive, cost = _terms_of(targets)
+    chance = math.sqrt(max(profit_variance(risk, rate, value, incentive).sum(), 0))
+    slope = rate * (value - incentive) + incentive
+    others = Z95 * math.hypot(chance, forecast_std(scored, terms, risk, slope, risk * rate, value))
+    downs, ups = zip(*(_rate_errors(o, _given(o, targets)) for o in terms.all_offers), strict=True)
     profit = float(targets["expected_profit"].to_numpy().sum())
     # A few large customers make profit far from normal, so the ends are kept to what can happen.
-    least = -len(targets) * economics.cost_per_target
-    most = np.maximum(value - economics.incentive, 0).sum() - len(targets) * economics.contact_cost
+    least = -(np.where(rate < 0, np.maximum(value, incentive), incentive) + cost).sum()
+    most = (np.maximum(value - incentive, 0) - cost).sum()
     return Interval(
         estimate=profit,
-        low=max(profit - math.hypot(down, chance), least),
-        high=min(profit + math.hypot(up, chance), most),
+        low=max(profit - math.hypot(*downs, others), least),
+        high=min(profit + math.hypot(*ups, others), most),
     )
+
+
+def _rate_errors(offer: OfferTerms, targets: pa.Table) -> list[float]:
+    """How far down and up the profit goes, over the range of that offer's save rates."""
+    risk, rate, value, incentive, _ = _terms_of(targets)
+    slopes, one = risk * (value - incentive), offer.save_rate
+    if not (own := offer.own_rates):
+        return sorted((end - one.estimate) * slopes.sum() for end in (one.low, one.high))
+    of_shapes = own.shapes_std * slopes @ (rate - own.average)
+    half = Z95 * math.hypot(own.average_std * slopes.sum(), of_shapes)
+    return [-half, half]
 
 
 def _curve(candidates: Candidates, targets: pa.Table) -> tuple[CurvePoint, ...]:

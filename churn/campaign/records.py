@@ -98,6 +98,8 @@ class Terms(Record):
     horizon: int = 1
     snapshot: bool = False
     """Whether the probabilities are a snapshot's, and so cover an unknown period."""
+    condition_columns: tuple[str, ...] = Field((), exclude_if=lambda names: not names)
+    """Those that `campaign.eligible` reads."""
     offers: tuple[OfferTerms, ...] = Field((), exclude_if=lambda offers: not offers)
     """Empty if the terms are `uniform`. Else the save rate and evidence above are the first's."""
     relapse: Relapse | None = Field(None, exclude_if=lambda relapse: relapse is None)

@@ -93,9 +93,11 @@ def list_everyone(
     risks = scored.risks(scored.buckets[0])
     there = ~risks["gone"].to_numpy()
     mean = risks["churn_probability"].to_numpy() @ there / max(there.sum(), 1)
+    offers = [each.model_copy(update={"max_contacts": None}) for each in plan.terms.offers]
+    plan = plan.model_copy(update={"terms": plan.terms.model_copy(update={"offers": (*offers,)})})
     blind = _Rescored(scored, plan, scored.buckets[:1], partial(_constant, mean))
     uncapped = {"budget": None, "max_contacts": None, "min_contacts": sys.maxsize}
-    return blind.choose(suppressed, pmap, control_share=0, **uncapped)
+    return blind.choose(suppressed, pmap, control_share=0, explore_share=0, **uncapped)
 
 
 def _constant(risk: float, bucket: Bucket) -> float:

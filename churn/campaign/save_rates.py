@@ -127,7 +127,9 @@ def _best_split(
         if min(sides[0][0], sides[1][0]) >= SMALLEST and not is_rest:
             cut = {name: getattr(binning, name)[way : way + 1] for name in ("edges", "categories")}
             first, second = (_group(*side) for side in sides)
-            found.append(Split(binning=binning.model_copy(update=cut), inside=first, outside=second))
+            found.append(
+                Split(binning=binning.model_copy(update=cut), inside=first, outside=second)
+            )
     return max(found, key=_clarity, default=None)
 
 

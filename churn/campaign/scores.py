@@ -14,11 +14,13 @@ from numpy.typing import NDArray
 from upath import UPath
 
 from churn.buckets import WAVE, ParallelMap, in_waves
+from churn.campaign.allocation import chosen
 from churn.campaign.customers import OCCURRENCE, BucketInput, bucket_inputs, unique_keys
 from churn.campaign.listed import by_bucket, find_listed, row_keys
 from churn.campaign.planning import Listing
 from churn.campaign.ranking import quantile_ends, quantile_of, tie_breaks
 from churn.campaign.scored_customers import ScoredCustomers
+from churn.campaign.value import expected_months
 from churn.data.reading.schema import ID
 from churn.files import replacing
 from churn.hashing import KEY, Keys
@@ -34,6 +36,10 @@ _SCORES = pa.schema(
         "decile": pa.int32(),
         "expected_profit": pa.float64(),
         **dict.fromkeys(("action", "suppressed_reason", *REASONS, "model_version"), _WORDS),
+        "value": pa.float64(),
+        "expected_months": pa.float64(),
+        "offer": _WORDS,
+        "save_rate": pa.float64(),
     }
 )
 
@@ -53,9 +59,8 @@ def write_scores(
     pmap: ParallelMap,
 ) -> None:
     """One Parquet file. Listed customers keep the list's figures, even if they have since left."""
-    listed = listing.table.select(
-        [KEY, OCCURRENCE, "action", "churn_probability", "expected_profit"]
-    )
+    figures = ["churn_probability", "expected_profit", "value", "offer", "save_rate"]
+    listed = listing.table.select([KEY, OCCURRENCE, "action", *figures])
     listed = listed.filter(pc.is_in(listed["action"], pa.array(["target", "control"])))
     sources = bucket_inputs(scored, listing.plan.terms, listing.plan.lifetime_months, suppressed)
     parts = list(map(_Part, sources, by_bucket(scored, listed)))
@@ -105,15 +110,23 @@ def _scores(decile_ends: list[tuple[float, float]], model_version: str, part: _P
     decile = quantile_of(risk, tie_breaks(keys), decile_ends)
     action = np.where(customers.gone, _ACTIONS.index("left"), customers.suppression >= 0)
     action[rows] = pc.index_in(listed["action"], pa.array(_ACTIONS))
+    gone, names = _overlaid(customers.gone, rows, False), [o.name for o in source.terms.all_offers]
+    offer = _overlaid(customers.offer, rows, pc.index_in(listed["offer"], pa.array(names)))
+    offer[gone] = -1
+    rate = chosen(customers.prospects.save_rate, customers.offer)
     columns = [
         source.scored.columns(source.bucket, [ID])[ID],
         risk,
-        pa.array(decile, mask=_overlaid(customers.gone, rows, False)),
+        pa.array(decile, mask=gone),
         _overlaid(customers.expected_profit, rows, listed["expected_profit"]),
         _words(action, _ACTIONS),
         _words(_overlaid(customers.suppression, rows, -1), source.reasons),
         *(customers.table[name] for name in REASONS),
         _words(np.zeros(len(keys), np.int32), [model_version]),
+        _overlaid(customers.value, rows, listed["value"]),
+        expected_months(source.scored, customers.table, source.terms),
+        _words(offer, names),
+        pa.array(_overlaid(rate, rows, listed["save_rate"]), mask=offer < 0),
     ]
     return pa.table(columns, names=_SCORES.names).cast(_SCORES)
 

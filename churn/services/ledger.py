@@ -1,11 +1,12 @@
 """The ledger: each published month's promise beside what is known to have come of it."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from churn.buckets import ParallelMap, on_threads
-from churn.campaign.effect import estimate
+from churn.campaign.effect import arms_of, estimate
 from churn.campaign.records import Accuracy, Arms, Effect, LedgerEntry
 from churn.data.outcomes.sources import Inactivity, knows, source_of
 from churn.data.outcomes.timeline import Timeline
@@ -27,13 +28,21 @@ class MonthResult(Record):
     arms_cause: str = ""
     arms: Arms | None = None
     """Over the horizon that the list was planned with."""
+    offers: dict[str, tuple[Arms, ...]] | None = None
+    """The same for each offer, in strata. The first release, with its one offer, stored none."""
 
 
 @dataclass(frozen=True)
 class Ledger:
     entries: tuple[LedgerEntry, ...]
     pooled: Effect | None
-    """Over the measured campaigns of the offer that was asked for."""
+    """Over the measured campaigns of the offer that was asked for, or of those in [offers]."""
+    arms: dict[str, list[Arms]]
+    """All that was measured of each offer, in experiments too."""
+
+    @property
+    def offers(self) -> dict[str, Effect]:
+        return _effects(self.arms)
 
 
 def ledger(
@@ -44,35 +53,55 @@ def ledger(
     pmap: ParallelMap = on_threads,
 ) -> Ledger:
     """The `published` months, with the outcomes that were known at the end of the timeline."""
-    sent, entries, campaigns = log.sent_lists(workspace), [], []
-    for month, summary in published.items():
-        plan = sent[month].plan if month in sent else summary.campaign
-        result = _result(workspace, timeline, summary, sent.get(month), pmap)
-        if result.arms and plan.terms.settings.offer == offer:
-            campaigns.append(result.arms)
-        entry = LedgerEntry(
-            month=month,
-            targets=plan.targets,
-            promised_profit=None if plan.terms.snapshot else plan.expected_profit,
-            sent=month in sent,
-            accuracy=result.accuracy,
-            effect=estimate([result.arms]) if result.arms else None,
-        )
-        entries.append(entry)
-    return Ledger(tuple(entries), estimate(campaigns))
+    campaigns, current = log.campaigns(workspace), workspace.settings.campaign.offers or [offer]
+    entries, totals, by_offer = [], [], defaultdict(list)
+    for month in sorted({*published, *timeline.sent.keys() & campaigns.keys()}):
+        summary, ran = published.get(month), campaigns.get(month)
+        result = _result(workspace, timeline, month, summary, ran, pmap)
+        offers = result.offers or {}
+        for name, strata in offers.items():
+            by_offer[name] += strata
+        if result.arms and offers.keys() & current:
+            totals.append(result.arms)
+        if summary:
+            entries.append(_entry(summary, ran, result))
+    pooled = totals if workspace.settings.campaign.offers else by_offer.get(offer, [])
+    return Ledger(tuple(entries), estimate(pooled), dict(by_offer))
+
+
+def _effects(arms: Mapping[str, Sequence[Arms]]) -> dict[str, Effect]:
+    return {name: effect for name, strata in arms.items() if (effect := estimate(strata))}
+
+
+def _entry(
+    summary: Summary, ran: log.Sent | log.Experiment | None, result: MonthResult
+) -> LedgerEntry:
+    plan = ran.plan if isinstance(ran, log.Sent) else summary.campaign
+    experiment = ran if isinstance(ran, log.Experiment) else None
+    return LedgerEntry(
+        month=summary.month,
+        targets=(experiment or plan).targets,
+        promised_profit=None if experiment or plan.terms.snapshot else plan.expected_profit,
+        sent=bool(ran),
+        accuracy=result.accuracy,
+        effect=estimate([result.arms]) if result.arms else None,
+        offers=_effects(result.offers or {}),
+        experiment=bool(experiment),
+    )
 
 
 def _result(
     workspace: Workspace,
     timeline: Timeline,
-    summary: Summary,
-    sent: log.Sent | None,
+    month: Month,
+    summary: Summary | None,
+    ran: log.Sent | log.Experiment | None,
     pmap: ParallelMap,
 ) -> MonthResult:
-    month, segment = summary.month, workspace.settings.columns.segment
+    segment = workspace.settings.columns.segment
     stored = load_if_there(workspace.result(month), MonthResult) or MonthResult()
-    result, accuracy, arms = stored, None, None
-    if knows(timeline, month):
+    result, accuracy, measured = stored, None, False
+    if summary and knows(timeline, month):
         cause = _cause(timeline, month, summary.scoring, segment)
         if cause != stored.cause:
             accuracy = _accuracy(workspace, timeline, summary)
@@ -80,27 +109,42 @@ def _result(
         accuracy = result.accuracy
     elif _deleted(timeline, month):
         accuracy = stored.accuracy
-    if sent:
-        horizon = sent.plan.terms.horizon
+    if ran:
+        horizon = ran.terms.horizon
         planned = replace(
             timeline, outcome=timeline.outcome.model_copy(update={"horizon": horizon})
         )
         if horizon != timeline.outcome.horizon and _one_horizon(timeline):
-            arms = stored.arms if shift(month, horizon) <= timeline.month else None
-        elif knows(planned, month):
+            measured = shift(month, horizon) <= timeline.month
+        elif measured := knows(planned, month):
             if (cause := _cause(planned, month)) != stored.arms_cause:
-                # Imported late: `churn status` gets here only when something has changed.
-                from churn.campaign.arms import arms_in
-
-                arms = arms_in(planned, month, sent.plan.terms.settings, pmap)
-                result = result.model_copy(update={"arms_cause": cause, "arms": arms})
-            arms = result.arms
-        elif _deleted(planned, month):
-            arms = stored.arms
+                found = _measure(workspace, planned, ran, pmap)
+                result = result.model_copy(update={"arms_cause": cause, **found})
+        else:
+            measured = _deleted(planned, month)
     if result is not stored:
         with suppress(OSError):  # A reader without the right to write can still ask for status.
             save(workspace.result(month), result)
-    return MonthResult(accuracy=accuracy, arms=arms)
+    if not (ran and measured and result.arms):
+        return MonthResult(accuracy=accuracy)
+    offers = {ran.terms.settings.offer: (result.arms,)} if result.offers is None else result.offers
+    return MonthResult(accuracy=accuracy, arms=result.arms, offers=offers)
+
+
+def _measure(
+    workspace: Workspace, timeline: Timeline, ran: log.Sent | log.Experiment, pmap: ParallelMap
+) -> dict[str, object]:
+    # Imported late: `churn status` gets here only when something has changed.
+    from churn.campaign.arms import arms_by_offer, outcomes_of
+    from churn.hashing import KEY
+    from churn.store.lists import load_drawn
+
+    drawn, campaign = load_drawn(workspace, ran), ran.terms.settings
+    outcome = outcomes_of(timeline, ran.month, drawn[KEY].to_numpy(), pmap)
+    return {
+        "arms": arms_of(drawn, outcome, campaign),
+        "offers": arms_by_offer(drawn, outcome, campaign),
+    }
 
 
 def _accuracy(workspace: Workspace, timeline: Timeline, summary: Summary) -> Accuracy | None:

@@ -3,6 +3,7 @@
 import uuid
 from dataclasses import dataclass, replace
 
+from churn.campaign.gain import held_out_gain
 from churn.campaign.planning import choose
 from churn.campaign.records import LedgerEntry, Plan
 from churn.campaign.scored import StoredScores
@@ -13,8 +14,10 @@ from churn.data.outcomes.timeline import Timeline
 from churn.errors import UsageError
 from churn.evaluation.metrics import found_signal
 from churn.files import copy
+from churn.money import in_currency
 from churn.months import Month
 from churn.services.history import accepted_extracts, review, timeline_of
+from churn.services.learning import learn
 from churn.services.ledger import ledger
 from churn.services.promotion import is_trusted
 from churn.services.staleness import same_customers
@@ -58,9 +61,18 @@ def plan_month(
         stored = StoredModel(workspace, scoring.model.build)
         kind = stored.training.kind
         trusted = is_trusted(scoring, found_signal(stored.holdout.heldout, kind))
-        terms = terms_of(timeline, workspace.settings, campaign, results.pooled, kind == "snapshot")
-        listing = choose(base, terms, suppressed, trusted, pmap)
-        listing = replace(listing, plan=listing.plan.model_copy(update={"opt_outs": opt_outs}))
+        learning = learn(catalog, timeline, campaign, results.arms, stored.training.columns)
+        known = learning.campaign, learning.effects, kind == "snapshot", learning.own_rates
+        with in_currency(workspace.settings.report.currency):
+            terms = terms_of(timeline, workspace.settings, *known)
+            listing = choose(base, terms, suppressed, trusted, pmap)
+        plan, evidence = listing.plan, learning.evidence
+        added = {
+            "opt_outs": opt_outs,
+            "advice": (*plan.advice, *learning.notes),
+            "gain": evidence and held_out_gain(plan, evidence, learning.learnt),
+        }
+        listing = replace(listing, plan=plan.model_copy(update=added))
         list_id = save_list(workspace, month, listing)
 
     folder = workspace.drafts / uuid.uuid4().hex

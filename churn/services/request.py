@@ -50,6 +50,11 @@ def campaign_for(workspace: Workspace, month: Month, backfill: bool = False) -> 
     if month not in published or (month == max(published) and not backfill):
         return today
     given = overridden(workspace.overrides, "campaign") | {"check_opt_outs"}
-    return published[month].campaign.terms.settings.model_copy(
-        update=today.model_dump(include=given)
-    )
+    then = published[month].campaign.terms.settings
+    of_offers = [each.strip().removeprefix("offers.") for each in workspace.overrides]
+    offers = then.offers | {
+        name: then.offers.get(name, offer).model_copy(update=offer.model_dump(include=keys))
+        for name, offer in today.offers.items()
+        if (keys := overridden(of_offers, name))
+    }
+    return then.model_copy(update=today.model_dump(include=given) | {"offers": offers})

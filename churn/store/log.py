@@ -28,6 +28,10 @@ class Sent(Entry):
     plan: Plan
     contacted: int
 
+    @property
+    def terms(self) -> Terms:
+        return self.plan.terms
+
 
 class Experiment(Entry):
     """A randomised campaign was run without the product. A month's latest entry counts."""
@@ -36,8 +40,9 @@ class Experiment(Entry):
     """As in `Sent`."""
     terms: Terms
     """Its offers, their costs, and the horizon that it is measured over."""
-    contacted: int
+    targets: int
     controls: int
+    contacted: int
 
 
 class Accepted(Entry):

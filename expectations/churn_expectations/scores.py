@@ -35,7 +35,10 @@ PART_ROWS = 600_000
 
 _ID = "customer_id"
 _ALWAYS_FILLED = (_ID, "churn_probability", "action", "model_version")
-_SOMETIMES_BLANK = ("decile", "expected_profit", "reason_1", "reason_2", "reason_3")
+_SOMETIMES_BLANK = (
+    *("decile", "expected_profit", "reason_1", "reason_2", "reason_3"),
+    *("value", "expected_months", "offer", "save_rate"),
+)
 _ACTIONS = ("target", "control", "suppressed", "none", "left")
 _REMEDY = (
     f"Nothing was published. If {FILE} was edited, check that expectation; "
@@ -57,7 +60,9 @@ def _expectations() -> Iterator[Expectation]:
     yield gxe.ExpectColumnValuesToBeBetween(column="churn_probability", min_value=0, max_value=1)
     yield gxe.ExpectColumnValuesToBeInSet(column="action", value_set=list(_ACTIONS))
     yield gxe.ExpectColumnValuesToBeInSet(column="decile", value_set=list(range(1, 11)))
+    yield gxe.ExpectColumnValuesToBeBetween(column="save_rate", min_value=-1, max_value=1)
     action = Column("action")
+    yield gxe.ExpectColumnValuesToNotBeNull(column="offer", row_condition=action == "target")
     for column in ("decile", "expected_profit"):
         yield gxe.ExpectColumnValuesToNotBeNull(column=column, row_condition=action != "left")
     yield gxe.ExpectColumnValuesToBeNull(column="decile", row_condition=action == "left")

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from churn.arrays import Mask
 from churn.data.outcomes.sources import has_left
 from churn.data.outcomes.timeline import Timeline
+from churn.data.outcomes.treatment import treatment_weights
 from churn.data.reading.accounts import PERSON, person_keys
 from churn.hashing import KEY, Keys, bucket_of, locate
 from churn.months import Month, ordinal
@@ -34,7 +35,7 @@ def ip_weights(
     count, so `keys` must be the month's customers or a random sample of them.
     The second array allows only for offers of later months.
     """
-    weights, later = np.ones(len(keys)), np.ones(len(keys))
+    weights, later = treatment_weights(timeline, month, keys), np.ones(len(keys))
     for sent, record in sorted(timeline.sent.items()):
         ahead = ordinal(sent) - ordinal(month)
         if abs(ahead) < timeline.outcome.horizon:

@@ -35,7 +35,7 @@ def test_where_customers_have_their_own_values_the_value_proposed_is_the_average
 @pytest.mark.parametrize(
     ("given", "words"),
     [
-        ({"budget": 20}, "campaign.budget` is at least 50.50"),
+        ({"budget": 20}, "campaign.budget` is at least 50.5,"),
         ({"max_contacts": 0}, "campaign.max_contacts` is at least 1"),
         ({"suppressed": {"cooldown": keys_for(["c0"])}}, "is suppressed"),
         ({"save_rate": 0}, "a save rate above"),

@@ -22,6 +22,10 @@ GOOD = {
     "expected_profit": [1.0] * COUNT,
     "action": ["left", "target", "control", "suppressed"] + ["none"] * (COUNT - 4),
     "model_version": ["1"] * COUNT,
+    "value": [500.0] * COUNT,
+    "expected_months": [None] + [20.0] * (COUNT - 1),
+    "offer": [None] + ["default"] * (COUNT - 1),
+    "save_rate": [None] + [0.1] * (COUNT - 1),
     **{f"reason_{each}": ["tenure"] * COUNT for each in (1, 2, 3)},
 }
 

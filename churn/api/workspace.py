@@ -12,6 +12,7 @@ from churn.months import Month, parse_month
 from churn.parquet import load_table
 from churn.services.status import current
 from churn.store import workspace
+from churn.store.erasures import require_kept
 from churn.store.published import summaries, summary_of
 
 
@@ -35,7 +36,8 @@ class Workspace:
             return current(self._stored).model_dump(mode="json")
 
     def scores(self, month: Month | None = None) -> pd.DataFrame:
-        scores: pd.DataFrame = load_table(self._stored.scores(self._month(month))).to_pandas()
+        require_kept(self._stored, month := self._month(month))
+        scores: pd.DataFrame = load_table(self._stored.scores(month)).to_pandas()
         return scores
 
     def deciles(self, month: Month | None = None) -> pd.DataFrame:

@@ -8,8 +8,10 @@ from upath import UPath
 from churn.data.outcomes.sources import source_of
 from churn.files import copy, move, remove
 from churn.months import Month, MonthRange, last_month, month_in, ordinal, shift
+from churn.services.copies import drop_erased
 from churn.store.catalog import data_files
 from churn.store.digests import content_digest
+from churn.store.erasures import oldest_kept
 from churn.store.intake import intake_of
 from churn.store.tables import next_pull, tables_state
 from churn.store.workspace import Workspace
@@ -30,6 +32,7 @@ def keep(workspace: Workspace, month: Month, file: UPath) -> None:
     draft = workspace.drafts / target.name
     copy(file, draft)
     move(draft, target)
+    drop_erased(workspace, [target])
 
 
 def months_to_pull(workspace: Workspace, wanted: MonthRange, force: bool = False) -> list[Month]:
@@ -55,7 +58,8 @@ def months_to_pull(workspace: Workspace, wanted: MonthRange, force: bool = False
             return force or early or not intake.passed or bool(intake.refused)
         return not (workspace.settings.columns.month and intake.passed)
 
-    return [month for month in months if month not in sent_in and needed(month)]
+    kept = oldest_kept(workspace)
+    return [month for month in months if month >= kept and month not in sent_in and needed(month)]
 
 
 def tables_to_pull(workspace: Workspace, month: Month | None, force: bool = False) -> list[str]:
@@ -75,6 +79,7 @@ def keep_table(workspace: Workspace, name: str, file: UPath) -> None:
         remove(target)
     else:
         copy(file, target)
+        drop_erased(workspace, [target])
 
 
 def awaiting_labels(workspace: Workspace, months: Sequence[Month]) -> list[Month]:

@@ -10,6 +10,7 @@ from churn.errors import ChurnError
 from churn.files import load, save
 from churn.months import Month
 from churn.settings import Outcome
+from churn.store.erasures import require_kept
 from churn.store.intake import Parsed
 from churn.store.workspace import Workspace
 from churn.summary import DataCard, ModelChoice
@@ -48,6 +49,7 @@ class Scoring(ModelChoice):
 
     def timeline(self, workspace: Workspace) -> Timeline:
         """The extracts as they were scored, whatever has become of their files."""
+        require_kept(workspace, min(self.extracts))
         opened = {month: parsed.open(workspace) for month, parsed in self.extracts.items()}
         extracts = {month: extract for month, extract in opened.items() if extract}
         if len(extracts) < len(opened):

@@ -4,7 +4,8 @@ import signal  # noqa: I001
 import sys
 
 # Importing registers the commands, in the order in which --help lists them.
-from churn_flows.cli import building, backtesting, asking, comparing, serving, showing  # noqa: F401
+from churn_flows.cli import building, backtesting, asking, forgetting  # noqa: F401
+from churn_flows.cli import comparing, serving, showing  # noqa: F401
 from churn_flows.cli.shared import app
 
 

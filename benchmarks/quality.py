@@ -8,7 +8,6 @@ import json
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import product, starmap
 from pathlib import Path
 
@@ -59,7 +58,9 @@ def _pieces(learners: Iterable[str], names: Iterable[str], splits: int = _SPLITS
 
 def _run_all(pieces: Sequence[Piece], results: Path, jobs: int = 2, share: float = 1.0) -> None:
     with ThreadPoolExecutor(jobs) as pool:
-        list(pool.map(partial(run, results=results, share=share), pieces))
+        runs = [pool.submit(run, piece, results, share) for piece in pieces]
+    for each in runs:  # A failure is raised only now, so that it costs no other piece.
+        each.result()
 
 
 def _means(results: Path, learners: Iterable[str]) -> dict[str, pd.DataFrame]:

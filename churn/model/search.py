@@ -66,7 +66,7 @@ class Search:
         options, (best, second, *_) = feature_options(self.table), self._ranked()
         start = self._points[best]
         self._try(start | {name: value} for name in options for value in options[name][1:])
-        helped = {}
+        helped: Point = {}
         for number in reversed(self._ranked()):
             if self._labels.gain(self.results[best].held_out, self.results[number].held_out) > 0.5:
                 point = self._points[number]

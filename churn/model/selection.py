@@ -65,7 +65,9 @@ def _choose(table: BinnedSample, trees: int, fold: Fold) -> FeatureChoice:
         return FeatureChoice()
     savings = _savings(BinnedSample(own, dict.fromkeys(inner, features)), min(trees // 2, 50))
     totals, errors = savings.sum(axis=0), np.sqrt(np.sum(savings**2, axis=0))
-    useless = [each for i, each in enumerate(features) if totals[i] <= _MIN_Z * errors[i]]
+    weak = [each for i, each in enumerate(features) if totals[i] <= _MIN_Z * errors[i]]
+    # A feature with one value has had no test. It may be filled in the month that a refit adds.
+    useless = [each for each in weak if len(np.unique(values_of(each, own.examples.inputs))) > 1]
     numbers = {
         name: own.examples.inputs[name][:_ROWS_FOR_RANKS]
         for name in (features[i] for i in np.argsort(-totals, kind="stable"))
@@ -119,4 +121,4 @@ def _rank_correlation(first: Values, second: Values) -> float:
     if np.ptp(second) == 0:
         return 1.0
     ranks = [np.searchsorted(np.sort(values), values) for values in (first, second)]
-    return abs(float(np.corrcoef(ranks)[0, 1]))
+    return abs(float(np.corrcoef(*ranks)[0, 1]))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from optuna.distributions import (
     BaseDistribution,
     CategoricalDistribution,
@@ -59,7 +60,7 @@ def parameters_of(point: Point, pace: float = 1.0) -> Parameters:
 def feature_options(table: BinnedSample) -> dict[str, list[Any]]:
     """The ways of presenting the features that would make a difference to this table."""
     inputs, choices = table.examples.inputs, table.choices.values()
-    codes = (set(inputs[name][inputs[name] >= 0]) for name in table.examples.categories)
+    codes = (np.unique(inputs[name][inputs[name] >= 0]) for name in table.examples.categories)
     pairs = max(len(choice.pairs) for choice in choices)
     options: dict[str, list[Any]] = {
         "pairs": [0, *[_FEW_PAIRS] * (pairs > 0), *[MOST_PAIRS] * (pairs > _FEW_PAIRS)],

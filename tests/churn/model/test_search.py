@@ -42,6 +42,12 @@ def test_a_product_is_ranked_first_and_noise_is_found_useless():
     assert set(choice.useless) == {"x3", "x4", "x5"}
 
 
+def test_an_input_that_is_blank_in_tuning_is_not_judged_useless():
+    examples = saddle(400)
+    blank = replace(examples, inputs=examples.inputs | {"x2": np.full(400, np.nan, np.float32)})
+    assert all("x2" not in choice.useless for choice in choices_of(blank).values())
+
+
 def test_a_folds_outcomes_have_no_say_in_its_own_choice_of_features():
     examples = saddle(600)
     flipped = replace(examples, left=examples.left ^ (examples.folds == 2))

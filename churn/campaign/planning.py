@@ -84,7 +84,10 @@ def choose(
         best and as_assumed.expected_profit(best["churn_probability"], best["value"]) > 0
     )
     advice = advise(plan, best, trusted, pays_as_assumed)
-    return Listing(plan.model_copy(update={"advice": advice}), table, selection.unlisted)
+    unlisted = selection.unlisted
+    if unlisted is not None and not scored.account:
+        unlisted = unlisted.drop_columns(PERSON)
+    return Listing(plan.model_copy(update={"advice": advice}), table, unlisted)
 
 
 def _down_the_ranking(candidates: Candidates, campaign: Campaign, trusted: bool) -> Selection:

@@ -84,7 +84,11 @@ def test_the_figures_agree_after_each_of_any_sequence_of_commands(backfilled, mo
         unsent = chance.choice([each["month"] for each in known if not each["sent"]] or [None])
         arguments = {
             "run": [months["2025-04"]],
-            "plan": [unsent or "2025-03", "--set", f"campaign.incentive={chance.randint(5, 20)}"],
+            "plan": [
+                unsent or "2025-03",
+                "--set",
+                f"campaign.max_contacts={chance.randint(60, 99)}",
+            ],
             "sent": [chance.choice(known)["month"]],
         }
         backfilled(command, *arguments.get(command, []))

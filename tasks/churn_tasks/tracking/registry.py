@@ -4,6 +4,7 @@ import logging
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
+from platform import python_version
 
 import mlflow.pyfunc
 from upath import UPath
@@ -30,6 +31,7 @@ def register(workspace: Workspace, run_id: str, challenger: Challenger) -> str:
     """Logs the model as JSON and LightGBM text, and gives its version."""
     client, name = client_of(workspace), workspace.settings.tracking.name
     stored, verdict = StoredModel(workspace, challenger.build), challenger.verdict.sentence
+    python, pins = f"python={python_version()}", [f"{each}=={version(each)}" for each in _NEEDS]
     with tempfile.TemporaryDirectory() as folder:
         data, saved = Path(folder, "model.json"), Path(folder, "model")
         copy(stored.file, UPath(data))
@@ -37,7 +39,8 @@ def register(workspace: Workspace, run_id: str, challenger: Challenger) -> str:
             saved,
             loader_module="churn.scoring.registered",
             data_path=str(data),
-            pip_requirements=[f"{library}=={version(library)}" for library in _NEEDS],
+            # Given `pip_requirements`, MLflow warns wherever pip is absent, as it is under uv.
+            conda_env={"channels": ["conda-forge"], "dependencies": [python, "pip", {"pip": pins}]},
         )
         client.log_artifacts(run_id, str(saved), "model")
     if not client.search_registered_models(f"name = '{name}'"):

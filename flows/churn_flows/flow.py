@@ -9,6 +9,7 @@ from prefect import Flow
 from prefect.settings import get_current_settings
 
 from churn_tasks.flow_runs import flow_name
+from churn_tasks.remedies import failing_plainly
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -34,7 +35,8 @@ def flow(
         def named(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
             outer = flow_name.set(name)
             try:
-                return function(*arguments, **keywords)
+                with failing_plainly():
+                    return function(*arguments, **keywords)
             finally:
                 flow_name.reset(outer)
 

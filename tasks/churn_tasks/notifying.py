@@ -1,7 +1,6 @@
 """Telling the webhook and Prefect's UI how a run ended, in aggregates alone."""
 
 import logging
-import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal
@@ -13,13 +12,14 @@ from pydantic import SecretStr
 from churn.errors import ChurnError, PartlyRefused, Refusal, UsageError
 from churn.months import Month
 from churn.record import Record
-from churn.report.words import headline
+from churn.report.words import escaped, headline
 from churn.services.status import Status
 from churn.store.workspace import Workspace
 from churn.summary import Skipped, Summary
-from churn_tasks.artifacts import leave_artifact
+from churn_tasks.artifacts import leave_artifact, refusal_markdown
 from churn_tasks.flow_runs import flow_name
 from churn_tasks.opening import open_workspace
+from churn_tasks.remedies import for_this_run
 from churn_tasks.step import explaining_outages
 from churn_tasks.webhook import Webhook
 
@@ -47,9 +47,8 @@ def notify(workspace: Workspace, result: Summary | Skipped | Status) -> None:
         text = f"{result.month} is skipped. {result.reason}"
         _tell(webhook, Notification(status="skipped", month=result.month, text=text))
     else:
-        text = f"The backfill built {', '.join(result.built or ()) or 'nothing'}."
         status: Literal["published", "skipped"] = "published" if result.built else "skipped"
-        _tell(webhook, Notification(status=status, built=result.built, text=text))
+        _tell(webhook, Notification(status=status, built=result.built, text=_built(result)))
 
 
 @contextmanager
@@ -58,7 +57,8 @@ def notifying_failure(workspace: Workspace, month: Month | None = None) -> Itera
         with explaining_outages():
             yield
     except Exception as error:
-        _tell(Webhook.of(workspace.settings), _failed(error, month))
+        details = [refusal_markdown(workspace, *each) for each in _refusals(error, month)]
+        _tell(Webhook.of(workspace.settings), _failed(error, month), *details)
         raise
 
 
@@ -99,16 +99,30 @@ def _published(summary: Summary) -> Notification:
 
 def _failed(error: Exception, month: Month | None = None) -> Notification:
     text = f"The run{f' for {month}' if month else ''} failed. {_cause(error)}"
-    return Notification(status="failed", month=month, text=text)
+    result = error.result if isinstance(error, PartlyRefused) else None
+    built = result.built if isinstance(result, Status) else None
+    return Notification(status="failed", month=month, built=built, text=for_this_run(text))
+
+
+def _built(status: Status) -> str:
+    return f"The backfill built {', '.join(status.built or ()) or 'nothing'}."
+
+
+def _refusals(error: Exception, month: Month | None) -> list[tuple[Month | None, Refusal]]:
+    if isinstance(error, PartlyRefused):
+        return sorted(error.refusals.items())
+    return [(month, error)] if isinstance(error, Refusal) else []
 
 
 def _cause(error: Exception) -> str:
     """Only what is sure to quote no cell of the data."""
     if isinstance(error, Refusal):
-        checks = dict.fromkeys(each.check.replace("_", " ") for each in error.findings)
-        return f"Its data was refused ({', '.join(checks)}). See the workspace's validation pages."
-    if isinstance(error, PartlyRefused):
-        return "Some months were refused. `churn status` names them."
+        checks = [*dict.fromkeys(each.title for each in error.findings)]
+        named = ", ".join([*checks[:5], *["and more"] * (len(checks) > 5)])
+        return f"Its data was refused ({named}). See the workspace's validation pages."
+    if isinstance(error, PartlyRefused) and isinstance(status := error.result, Status):
+        refused = {*error.refusals, *(m.month for m in status.months if m.state == "refused")}
+        return f"{_built(status)} Refused: {', '.join(sorted(refused))}."
     if isinstance(error, UsageError):
         return "A setting or an input needs mending. The run's log says which."
     if isinstance(error, ChurnError):
@@ -116,10 +130,10 @@ def _cause(error: Exception) -> str:
     return f"It met {type(error).__name__}. The run's log has the details."
 
 
-def _tell(webhook: Webhook, notice: Notification) -> None:
+def _tell(webhook: Webhook, notice: Notification, *details: str) -> None:
     _post(webhook, notice)
     with _harmless("The run's artifact was not saved"):
-        leave_artifact(textwrap.indent(notice.text, "    "), notice.status)
+        leave_artifact("\n\n".join([escaped(notice.text), *details]), notice.status)
 
 
 def _post(webhook: Webhook, notice: Notification) -> None:

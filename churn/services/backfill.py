@@ -82,7 +82,7 @@ def up_to_date(workspace: Workspace, wanted: MonthRange) -> Status | None:
 @dataclass
 class Progress:
     built: list[Month] = field(default_factory=list)
-    refused: dict[Month, str] = field(default_factory=dict)
+    refused: dict[Month, Refusal] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     pruned: bool = False
     """Whether retention has since deleted files that the catalog knows."""
@@ -107,7 +107,7 @@ def carry_out(catalog: Catalog, months: Sequence[Month], force: bool, build: Bui
             campaign = campaign_for(workspace, month, backfill=True)
             result = build(month, campaign, state.training)
         except Refusal as refusal:
-            done.refused[month] = str(refusal)
+            done.refused[month] = refusal.with_traceback(None)  # Which holds its tables.
             continue
         if isinstance(result, Summary):
             done.built.append(month)
@@ -115,7 +115,7 @@ def carry_out(catalog: Catalog, months: Sequence[Month], force: bool, build: Bui
     return done
 
 
-def _read_afresh(catalog: Catalog, months: Sequence[Month]) -> dict[Month, str]:
+def _read_afresh(catalog: Catalog, months: Sequence[Month]) -> dict[Month, Refusal]:
     """Replaces what an earlier release read otherwise, and gives what is now refused.
 
     A parsed extract is found by its file's digest, so nothing else reads an accepted file again.
@@ -131,7 +131,7 @@ def _read_afresh(catalog: Catalog, months: Sequence[Month]) -> dict[Month, str]:
         try:
             fresh = afresh.file_extract(month, catalog.file(month))
         except Refusal as refusal:
-            refused[month] = str(refusal)
+            refused[month] = refusal
             continue
         if fresh.profile.model_copy(update={"file": before.profile.file}) != before.profile:
             old, new = (e.folder.parent if by_month else e.folder for e in (before, fresh))
@@ -146,8 +146,12 @@ def conclude(catalog: Catalog, months: Sequence[Month], done: Progress) -> Statu
     status = current(catalog.workspace) if done.pruned else status_of(catalog)
     warnings = (*status.warnings, *done.warnings)
     status = status.model_copy(update={"built": tuple(done.built), "warnings": warnings})
-    if refused := done.refused | _refusals(status, months):
-        raise PartlyRefused("\n".join(f"{m}: {why}" for m, why in sorted(refused.items())), status)
+    if refused := {m: str(each) for m, each in done.refused.items()} | _refusals(status, months):
+        lines = [f"The backfill built {', '.join(done.built) or 'nothing'}, and refused:"]
+        for month, why in sorted(refused.items()):  # A backfill itself takes no --accept.
+            accept = f"use `churn run --month {month} --accept`"
+            lines.append(f"{month}: {why.replace('run again with --accept', accept)}")
+        raise PartlyRefused("\n".join(lines), status, done.refused)
     return status
 
 

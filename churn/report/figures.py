@@ -1,6 +1,6 @@
 """A month's charts, each with one sentence that says what it shows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -121,16 +121,17 @@ def roc(heldout: LabelledScores, evaluation: Evaluation) -> Chart:
     )
 
 
-def importance(insights: Insights) -> Chart:
-    shares = {name: part for name, part in insights.importance.items() if part > 0}
+def importance(insights: Insights, names: Mapping[str, str]) -> Chart:
+    named = {names.get(column, column): part for column, part in insights.importance.items()}
+    shares = {name: part for name, part in named.items() if part > 0}
     top = list(shares)[:3]
     sentence = (
         f"Of all that moves customers' risks, {percent(sum(shares[name] for name in top), 0)} "
-        f"comes from {joined(top)}."
+        f"comes from {joined(f'“{name}”' for name in top)}."
         if top
         else "The model relies on no column."
     )
-    shown = dict(list((shares or insights.importance).items())[:12])
+    shown = dict(list((shares or named).items())[:12])
     return Chart("What the model relies on", sentence, ranking(shown, percent))
 
 

@@ -33,8 +33,8 @@ def _outdated(summary: Summary) -> list[Notice]:
         ),
         "list": (
             "An earlier version of the list was sent.",
-            "The headline is that list's, but the month's files and profit curves are still those "
-            "of a later one. Do not send it. `churn backfill` restores them.",
+            "The headline is that list's, but the month's files and charts are still those of a "
+            "later one. Do not send it. `churn backfill` restores them.",
         ),
         "ledger": (
             "An earlier month's list was recorded as sent after this month was built.",

@@ -1,6 +1,7 @@
 """A month's report: one HTML file that needs no network and holds aggregates only."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,7 +31,14 @@ class Report:
 
 
 @words.in_its_currency
-def render(summary: Summary, heldout: LabelledScores, insights: Insights, recipe: Recipe) -> Report:
+def render(
+    summary: Summary,
+    heldout: LabelledScores,
+    insights: Insights,
+    recipe: Recipe,
+    names: Mapping[str, str] = {},
+) -> Report:
+    """`names` has the readable names of columns."""
     plan = summary.campaign
     table = decile_table(heldout, plan.economics)
     depth = best_depth(table) if summary.evaluation.found_signal else None
@@ -40,7 +48,7 @@ def render(summary: Summary, heldout: LabelledScores, insights: Insights, recipe
         "profit": figures.profit(table, depth),
         "calibration": figures.calibration(table, heldout),
         "roc": figures.roc(heldout, summary.evaluation),
-        "importance": figures.importance(insights),
+        "importance": figures.importance(insights, names),
         "tuning": tuning(recipe, summary),
         "forecast": forecast.leavers_chart(summary),
         "forecast_revenue": forecast.revenue_chart(summary),
@@ -53,6 +61,7 @@ def render(summary: Summary, heldout: LabelledScores, insights: Insights, recipe
         fairness=fairness,
         insights=insights,
         recipe=recipe,
+        names=names,
         charts=charts,
         deciles=table.to_dict("records"),
         depth=depth,

@@ -1,5 +1,7 @@
 """Writing a month's summary and report."""
 
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from churn.data.outcomes.timeline import Timeline
@@ -9,6 +11,7 @@ from churn.evaluation.metrics import evaluate
 from churn.evaluation.records import Insights
 from churn.files import load, write_text
 from churn.report.page import render
+from churn.scoring.names import readable_name
 from churn.services.audit import audit_month
 from churn.services.forecasting import forecast_month
 from churn.services.heldout import valued_holdout
@@ -75,7 +78,8 @@ def report_month(
         scoring=scoring.build,
     )
     summary = with_rollbacks(summary, withdrawn(workspace))
-    report, files = render(summary, heldout, insights, training.recipe), dict(planned.files)
+    names = _readable(insights.importance, workspace.settings.columns.names)
+    report, files = render(summary, heldout, insights, training.recipe, names), dict(planned.files)
     deciles = decile_table(heldout, economics).round(4).to_csv(index=False)
     for name, text in (("report.html", report.html), ("deciles.csv", deciles)):
         files[name] = files[SCORES].with_name(name)
@@ -84,3 +88,10 @@ def report_month(
     kept = [keep_edit(workspace, month, name) for name in edited(workspace, month, files)]
     done = {"files": file_digests(workspace, month, files), "warnings": (*summary.warnings, *kept)}
     return MonthReport(summary.model_copy(update=done), files, report.charts)
+
+
+def _readable(columns: Iterable[str], given: Mapping[str, str]) -> dict[str, str]:
+    """Columns that would read alike keep their own names."""
+    names = {column: readable_name(column, given) for column in columns}
+    uses = Counter(names.values())
+    return {column: name for column, name in names.items() if uses[name] == 1}

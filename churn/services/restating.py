@@ -46,7 +46,7 @@ def _with_ledger(summary: Summary, ledger: Mapping[Month, LedgerEntry]) -> Summa
     entries = []
     for then in summary.ledger:
         now = ledger.get(then.month, then)
-        known = {"effect": now.effect} if then.accuracy or then.effect else {}
+        known = {"effect": now.effect, "offers": now.offers} if then.accuracy or then.effect else {}
         listed = {name: getattr(now, name) for name in ("targets", "promised_profit", "sent")}
         entries.append(then.model_copy(update=listed | known))
     return summary.model_copy(update={"ledger": tuple(entries)})

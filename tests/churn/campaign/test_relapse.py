@@ -1,0 +1,100 @@
+"""The estimate of relapse, from follow-ups whose evidence is worked out by hand."""
+
+import numpy as np
+import pytest
+
+from churn.campaign.follow_up import Contrast, FollowedMonth, FollowUp
+from churn.campaign.records import Effect, LedgerEntry
+from churn.campaign.relapse import as_followed, pooled_as_followed, relapse_in
+from churn.record import Interval
+from churn.report.lasting import verdict
+
+HALF = Interval(estimate=0.5, low=0.4, high=0.6)
+
+
+def follow_up(relapse, error, rng=None, saves=1.0, excess=0.0):
+    """Of 100 targets, 10 are planned to be saved and 70 stay anyway, and only the saved leave."""
+    contrasts, saved = [(0.1 * saves, 0.1, 0, 0)], 10 * saves
+    for _ in range(11):
+        contrasts.append((relapse * saved / (saved + 70), 0, 1 / 8, 1 / 8))
+        saved *= 1 - relapse
+    months = [
+        FollowedMonth(
+            targets=HALF,
+            controls=HALF,
+            excess_hazard=excess if step else 0,
+            contrast=Contrast(
+                observed=observed + (rng.normal(0, error) if rng else 0),
+                variance=error**2,
+                planned=planned,
+                slope=slope,
+                saved=share,
+            ),
+        )
+        for step, (observed, planned, slope, share) in enumerate(contrasts)
+    ]
+    return FollowUp(
+        targets=1000, controls=1000, horizon=1, spend=False, months=months, gained=[1 / 3] * 3
+    )
+
+
+def entry(saved_value, costs):
+    profit = saved_value - costs
+    effect = Effect(
+        targets=1000,
+        controls=1000,
+        reached=1,
+        target_churn=0.2,
+        control_churn=0.3,
+        difference=HALF,
+        save_rate=HALF,
+        profit=Interval(estimate=profit, low=profit - 100, high=profit + 100),
+        conclusive=True,
+        saved_value=saved_value,
+    )
+    return LedgerEntry(month="2026-01", targets=1000, promised_profit=0, sent=True, effect=effect)
+
+
+@pytest.mark.parametrize("saves", [0.4, 1, 1.5])
+def test_precise_evidence_gives_the_true_relapse_whatever_save_rate_was_planned(saves):
+    found = relapse_in([follow_up(0.2, 1e-4, saves=saves)])
+    assert found.hazard.estimate == pytest.approx(0.2, abs=0.005)
+    assert found.worth.estimate == pytest.approx((1 + 0.8 + 0.64) / 3, abs=0.005)
+    assert verdict(found).startswith("Saves wear off")
+
+
+def test_weak_evidence_leaves_saves_their_value_with_a_wide_range():
+    found = relapse_in([follow_up(0.2, 0.1)])
+    assert (found.hazard.estimate, found.worth.estimate) == (0, 1)
+    assert found.hazard.high > 0.2
+    assert verdict(found).startswith("Nothing shows yet")
+
+
+@pytest.mark.parametrize("error", [0.02, 0.008, 0.002])
+def test_noise_seldom_lowers_the_value_of_saves_that_last(error):
+    rng = np.random.default_rng(0)
+    hazards = [relapse_in([follow_up(0, error, rng)]).hazard.estimate for _ in range(60)]
+    assert np.mean(np.array(hazards) > 0) <= 0.15
+
+
+def test_a_list_that_has_only_reached_its_horizon_says_nothing():
+    early = follow_up(0.2, 1e-4)
+    assert relapse_in([early.model_copy(update={"months": early.months[:1]})]) is None
+
+
+def test_realised_profit_counts_a_save_at_what_follow_up_shows():
+    own = follow_up(0.5, 1e-5)
+    found = relapse_in([own])
+    first = as_followed(entry(1200, 500), own, None, found)
+    assert first.effect.profit.estimate == pytest.approx(1200 * (1 + 0.5 + 0.25) / 3 - 500)
+    already_allowed_for = as_followed(entry(600, 500), own, found, found)
+    assert already_allowed_for.effect.profit.estimate == pytest.approx(100)
+    parts = [(each.effect, each.worth) for each in (first, already_allowed_for)]
+    pooled = pooled_as_followed(entry(1800, 1000).effect, parts)
+    assert pooled.profit.estimate == pytest.approx(200 + 100)
+
+
+def test_realised_profit_falls_when_both_groups_leave_faster_than_their_curves():
+    own = follow_up(0, 1e-5, excess=0.1)
+    counted = as_followed(entry(300, 0), own, None, relapse_in([own]))
+    assert counted.effect.profit.estimate == pytest.approx(100 + 90 + 81)

@@ -1,6 +1,7 @@
 """Customers' columns in bins, which save rates are learnt and looked up by."""
 
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -27,13 +28,14 @@ def with_ages(table: pa.Table, month: Month) -> pa.Table:
     return table
 
 
-def binning_of(name: str, column: pa.ChunkedArray, is_date: bool) -> Binning:
+def binning_of(table: pa.Table, source: str, name: str, is_date: bool = False) -> Binning:
     """Bins of about equal size. No edge or category is that of a few customers alone."""
+    column, named = table[source], partial(Binning, column=source, name=name)
     if not pa.types.is_floating(column.type):
         found = categories_of(column)
         sizes = Counter(dict(enumerate(np.bincount(found.codes[found.codes >= 0]))))
         common = [found.spellings[code] for code, n in sizes.most_common(_BINS) if n >= SMALLEST]
-        return Binning(column=name, kind="category", categories=tuple(common))
+        return named(kind="category", categories=tuple(common))
     values = numbers_of(column)
     values = values[np.isfinite(values)]
     edges: set[float] = set()
@@ -43,7 +45,7 @@ def binning_of(name: str, column: pa.ChunkedArray, is_date: bool) -> Binning:
         low, high = np.sort(values)[[SMALLEST - 1, -SMALLEST]]
         cuts = [cut for cut in (low, *cuts) if cut < high]
         edges = {_rounded(cut, high - low) for cut in cuts}
-    return Binning(column=name, kind="date" if is_date else "number", edges=tuple(sorted(edges)))
+    return named(kind="date" if is_date else "number", edges=tuple(sorted(edges)))
 
 
 def _rounded(value: float, spread: float) -> float:

@@ -77,11 +77,14 @@ class Evidence:
 def gather(
     timeline: Timeline,
     campaigns: Mapping[Month, tuple[int, Callable[[], pa.Table]]],
-    features: Sequence[str],
+    features: Mapping[str, str],
     also: Sequence[str],
     pmap: ParallelMap,
 ) -> Evidence | None:
-    """Each campaign comes as its size and a way to load its drawn rows, perhaps with `OUTCOME`."""
+    """Each campaign comes as its size and a way to load its drawn rows, perhaps with `OUTCOME`.
+
+    `features` holds each column that save rates may follow, with its readable name.
+    """
     bucket = sample(MOST_ROWS, sum(size for size, _ in campaigns.values()))
     names, parts, read = list(dict.fromkeys([*features, *also])), [], 0.0
     for month, (_, load) in sorted(campaigns.items(), reverse=True):
@@ -98,11 +101,12 @@ def gather(
     if (unscored := np.isnan(risk)).any():
         risk[unscored] = _risks(known, unscored)
     columns = columns.append_column(RISK, [risk])
-    return Evidence(rows, columns, [*known.binnings, binning_of(RISK, columns[RISK], False)])
+    return Evidence(rows, columns, [*known.binnings, binning_of(columns, RISK, "risk of leaving")])
 
 
-def binnings_of(timeline: Timeline, columns: pa.Table, names: Sequence[str]) -> list[Binning]:
-    return [binning_of(n, columns[n], timeline.schema.types[n] == "date") for n in names]
+def binnings_of(timeline: Timeline, columns: pa.Table, names: Mapping[str, str]) -> list[Binning]:
+    types = timeline.schema.types
+    return [binning_of(columns, each, name, types[each] == "date") for each, name in names.items()]
 
 
 def columns_of(

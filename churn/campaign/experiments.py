@@ -11,11 +11,15 @@ from churn.campaign.bins import codes_of
 from churn.campaign.evidence import MOST_ROWS, OUTCOME, binnings_of, columns_of
 from churn.campaign.list_columns import EXPERIMENT, chance_of
 from churn.campaign.randomisation import why_not_random
+from churn.campaign.sent import identify
 from churn.data.outcomes.sources import labels
 from churn.data.outcomes.timeline import Timeline
 from churn.data.outcomes.treatment import arms_in_column
 from churn.data.reading.accounts import PERSON, person_keys
-from churn.data.reading.schema import LEFT
+from churn.data.reading.limits import EXAMPLES, refusal
+from churn.data.reading.matching import CustomerIndex
+from churn.data.reading.schema import LEFT, LINE
+from churn.formats import plural
 from churn.hashing import KEY, fold_of
 from churn.months import Month
 from churn.settings import CONTROL, Campaign
@@ -32,6 +36,39 @@ def offers_meant(arms: Collection[str], campaign: Campaign) -> dict[str, str]:
     if not campaign.offers and len(given := {*map(name_key, arms)} - {CONTROL}) == 1:
         known[given.pop()] = campaign.offer
     return {arm: known[name_key(arm)] for arm in arms}
+
+
+def identified(given: pa.Table, customers: CustomerIndex, file: str) -> pa.Table:
+    """`read_contacts`'s rows as `as_drawn` takes them, one for each customer."""
+    if "offer" not in given.column_names:
+        remedy = f"Give each customer's offer in it, and '{CONTROL}' for those who were held out."
+        raise refusal("offer_missing", "a column 'offer'", "none", remedy, file=file)
+    found, offers = identify(given, customers), given["offer"].fill_null("").to_pylist()
+    spellings = {each: name_key(each) for each in {*offers}}
+    arms = np.array([spellings[each] for each in offers], str)
+
+    def refuse(check: str, rows: np.ndarray, expected: str, fault: str, remedy: str) -> None:
+        if rows.any():
+            lines = tuple(given[LINE].filter(rows)[:EXAMPLES].to_pylist())
+            fault = f"{plural(rows.sum(), 'row')} {fault}"
+            raise refusal(check, expected, fault, remedy, lines, file=file)
+
+    remedy = "Check the month, and write the ids as its extract has them."
+    refuse("unknown_ids", found.counts != 1, "ids from that month", "with another id", remedy)
+    remedy = f"Write '{CONTROL}' for those who were held out."
+    refuse("blank_offers", arms == "", "an offer in every row", "with none", remedy)
+    _, first, same = np.unique(found.pairs[KEY], return_index=True, return_inverse=True)
+    remedy = "Keep one row for each customer."
+    refuse("conflicting_rows", arms != arms[first][same], "one offer each", "with a second", remedy)
+    if (held_out := arms == CONTROL).all() or not held_out.any():
+        remedy = f"Give both, with the offer '{CONTROL}' for those who were held out."
+        expected = "customers who got an offer, and some who were held out"
+        raise refusal("one_arm", expected, "only one of the two", remedy, file=file)
+    columns = {name: found.pairs[name] for name in (KEY, PERSON)}
+    columns |= {"customer_id": found.pairs["spelling"], "offer": given["offer"]}
+    if "contacted" in given.column_names:
+        columns["contacted"] = given["contacted"].fill_null(False)
+    return pa.table(columns).take(first)
 
 
 def as_drawn(table: pa.Table, campaign: Campaign) -> pa.Table:
@@ -72,6 +109,6 @@ def check_randomised(
     """Why it was not, if it was not."""
     some = drawn.filter(drawn[KEY].to_numpy() <= sample(MOST_ROWS, len(drawn)).last).sort_by(KEY)
     columns = columns_of(timeline, month, some[KEY].to_numpy(), features, pmap)
-    binnings = binnings_of(timeline, columns, features)
+    binnings = binnings_of(timeline, columns, {name: name for name in features})
     codes = {each.column: codes_of(each, columns[each.column]) for each in binnings}
     return why_not_random(np.asarray(some["offer"]), codes, fold_of(some[PERSON].to_numpy()))

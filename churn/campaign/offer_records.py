@@ -12,6 +12,8 @@ class Binning(Record):
     """Cuts a column into bins. The last bin holds blanks, and any other category."""
 
     column: str
+    name: str
+    """The column's, for a reader."""
     kind: Literal["number", "category", "date"]
     edges: tuple[float, ...] = ()
     """Each bin but the highest ends at one, which it includes. A date is its age in days."""

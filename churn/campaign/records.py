@@ -59,6 +59,11 @@ class Effect(Record):
     saved_value: float = 0
     """The part of the profit that is customers' value kept, before costs."""
 
+    @property
+    def priced(self) -> bool:
+        """An experiment in a month that was never scored has no amounts, and so no profit."""
+        return bool(self.profit.low or self.profit.high)
+
 
 class OfferTerms(Record):
     """One offer's costs, and what it is believed to do."""

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
-from churn.campaign.records import Effect, LedgerEntry, Plan, Terms
+from churn.campaign.records import Effect, LedgerEntry, OfferTerms, Plan, Terms
 from churn.formats import figure, month_name, number, percent, plural
 from churn.money import money, price
 from churn.months import Month
 from churn.record import Interval
-from churn.settings import Campaign
+from churn.report.offer_words import costs, planned_rate, title
+from churn.settings import Campaign, Offer
 
 
 def span(interval: Interval, write: Callable[[float], str] = money) -> str:
@@ -20,16 +21,20 @@ def assumptions(plan: Plan) -> list[str]:
     if terms.value_column:
         value += f" on average, from the column “{terms.value_column}”"
     elif terms.revenue_column:
-        lifetime = f" for {figure(round(plan.lifetime_months or 0, 1))} discounted months"
+        months = figure(round(plan.lifetime_months or 0, 1))
+        lifetime = f", for {months} discounted months in a typical save"
         value += (
             f" on average: a margin of {figure(100 * settings.margin)}% on "
             f"“{terms.revenue_column}”{lifetime if plan.lifetime_months else ''}"
         )
+    if not terms.uniform:
+        offers = (f"{costs(each)} {planned_rate(plan, each)}" for each in terms.offers)
+        return [f"Keeping a customer is worth {value}.", *offers]
     basis = "partly measured" if terms.evidence_weight else "an assumption"
     return [
         f"Keeping a customer is worth {value}.",
         f"A contact costs {price(settings.contact_cost)}, and the offer "
-        f"{price(settings.incentive)} for each contacted customer who stays.",
+        f"{price(plan.economics.incentive)} for each contacted customer who stays.",
         f"The offer keeps {percent(terms.save_rate.estimate)} of those who would have left "
         f"({basis}; plausibly {span(terms.save_rate, percent)}).",
         "On these terms no contact with a customer of average value pays, at any risk."
@@ -40,6 +45,11 @@ def assumptions(plan: Plan) -> list[str]:
 
 
 def ranking_gain(plan: Plan) -> str:
+    if not plan.terms.uniform:
+        return (
+            "Each customer gets the offer that pays best for them, given their own risk, value, "
+            "cost and save rate. Where a budget binds, those who earn most for their cost go first."
+        )
     if not plan.terms.own_values:
         return (
             "Every customer has the same value here, so the two rankings agree. Set "
@@ -57,12 +67,16 @@ def ranking_gain(plan: Plan) -> str:
 
 def defaults_in_force(terms: Terms) -> list[str]:
     """The economic settings that the plan uses and that still have their default values."""
+    offers = terms.settings.offers or {terms.settings.offer: Offer()}
     used = {
         "customer_value": not terms.own_values,
         "margin": terms.revenue_column and not terms.value_column,
-        "incentive": True,
-        "contact_cost": True,
-        "save_rate": not terms.evidence_weight,
+        "incentive": any(each.incentive is None for each in offers.values()),
+        "contact_cost": any(each.contact_cost is None for each in offers.values()),
+        "save_rate": any(
+            offers[each.name].save_rate is None and not each.evidence_weight
+            for each in terms.all_offers
+        ),
     }
     return [
         f"campaign.{name}"
@@ -130,6 +144,9 @@ def _result(entry: LedgerEntry) -> str:
     month = month_name(entry.month)
     promised = entry.promised_profit
     promise = "made no promise" if promised is None else f"promised {money(promised)}"
+    if entry.experiment:
+        known = "is measured" if entry.effect else "will count once its outcomes are known"
+        return f"The experiment of {month} made no promise. It {known}."
     if effect := entry.effect:
         caveat = "" if effect.conclusive else f" Alone, its {_too_few(effect)}"
         return (
@@ -152,24 +169,35 @@ def _result(entry: LedgerEntry) -> str:
 
 
 def save_rate_evidence(terms: Terms) -> list[str]:
-    """What the offer was measured to do, and what the plan makes of that."""
-    effect, setting = terms.evidence, percent(terms.settings.save_rate)
-    if effect is None:
+    """What each offer was measured to do, and what the plan makes of that."""
+    if not any(each.evidence for each in terms.all_offers):
+        one = f"The save rate of {percent(terms.all_offers[0].assumed)} is a setting"
         return [
-            f"The save rate of {setting} is a setting, not a measurement. It is measured once a "
-            "list with controls has been recorded with `churn sent` and its outcomes are known."
+            f"{one if len(terms.all_offers) == 1 else 'Each save rate is a setting'}, not a "
+            "measurement. It is measured once a list with controls has been recorded with "
+            "`churn sent` and its outcomes are known."
         ]
+    return [sentence for each in terms.all_offers for sentence in _evidence(terms, each)]
+
+
+def _evidence(terms: Terms, offer: OfferTerms) -> list[str]:
+    effect, setting = offer.evidence, percent(offer.assumed)
+    if effect is None:
+        return [f"{title(offer)} has not been measured yet."]
+    which = f" of “{offer.name}”" if terms.settings.offers else ""
     sentences = [
-        f"So far {percent(effect.target_churn)} of {plural(effect.targets, 'target')} have left, "
-        f"against {percent(effect.control_churn)} of {plural(effect.controls, 'control')} who were "
-        f"left alone. {_measured(effect)}"
+        f"So far {percent(effect.target_churn)} of {plural(effect.targets, 'target')}{which} have "
+        f"left, against {percent(effect.control_churn)} of {plural(effect.controls, 'control')} "
+        f"who were left alone. {_measured(effect)}"
     ]
     if not effect.conclusive:
         sentences.append(f"The {_too_few(effect)}")
-    if terms.evidence_weight:
+    if offer.own_rates:
+        sentences.append("This plan gives each customer a save rate of their own.")
+    elif offer.evidence_weight:
         sentences.append(
-            f"This plan blends the evidence (weight {percent(terms.evidence_weight, 0)}) with the "
-            f"setting of {setting}, and so uses {percent(terms.save_rate.estimate)}."
+            f"This plan blends the evidence (weight {percent(offer.evidence_weight, 0)}) with the "
+            f"setting of {setting}, and so uses {percent(offer.save_rate.estimate)}."
         )
     elif not terms.settings.learn_save_rate:
         sentences.append(f"The plan keeps to {setting}, as `campaign.learn_save_rate` is off.")
@@ -186,8 +214,10 @@ def _measured(effect: Effect) -> str:
     if effect.save_rate is None:
         return "No control has left, so no save rate can be worked out."
     reached = f" among the {percent(effect.reached, 0)} reached" if effect.reached < 0.995 else ""
+    profit = (
+        f", and an added profit of about {money(effect.profit.estimate)} ({span(effect.profit)})"
+    )
     return (
         f"That is a save rate of {percent(effect.save_rate.estimate)}{reached} (95% range "
-        f"{span(effect.save_rate, percent)}), and an added profit of about "
-        f"{money(effect.profit.estimate)} ({span(effect.profit)})."
+        f"{span(effect.save_rate, percent)}){profit if effect.priced else ''}."
     )

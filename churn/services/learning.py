@@ -21,6 +21,7 @@ from churn.errors import UsageError
 from churn.formats import joined
 from churn.months import Month
 from churn.settings import Campaign, Offer
+from churn.spelling import name_key
 from churn.store import log
 from churn.store.catalog import Catalog
 from churn.store.lists import load_drawn
@@ -74,10 +75,12 @@ def learn(
     amounts = [*campaign.columns, *filter(None, [columns.value, columns.monthly_revenue])]
     recorded = _recorded(catalog, timeline, names) | in_file
     also = list(map(timeline.schema.column, amounts))
-    evidence = gather(timeline, recorded, features, also, catalog.pmap)
+    readable = {name_key(column): name for column, name in columns.names.items()}
+    named = {column: readable.get(name_key(column), column) for column in features}
+    if not (evidence := gather(timeline, recorded, named, also, catalog.pmap)):
+        return Learning(campaign, effects, (*notes,))
     learnt = {}
-    for name in names if evidence else []:
-        assert evidence
+    for name in names:
         trial, codes = evidence.trial(name)
         learnt[name] = learn_rates(trial, evidence.binnings, codes)
     return Learning(campaign, effects, (*notes,), evidence, learnt)

@@ -51,7 +51,7 @@ def plan_month(
     published, sent = summaries(workspace), log.sent_lists(workspace).get(month)
     earlier = {each: summary for each, summary in published.items() if each < month}
     results = ledger(workspace, timeline, earlier, campaign.offer, pmap)
-    base = _scored_base(catalog, timeline, scoring)
+    base = scored_base(catalog, timeline, scoring)
     suppressed, opt_outs = suppressed_people(
         timeline, campaign, opt_out_files(workspace.root), pmap
     )
@@ -87,7 +87,7 @@ def plan_month(
     return Planned(listing.plan, list_id, bool(sent), results.entries, files)
 
 
-def _scored_base(catalog: Catalog, timeline: Timeline, scoring: Scoring) -> StoredScores:
+def scored_base(catalog: Catalog, timeline: Timeline, scoring: Scoring) -> StoredScores:
     folder = risks_folder(catalog.workspace, scoring.build)
     carry = tuple(map(timeline.schema.column, catalog.workspace.settings.columns.carry))
     names = catalog.workspace.settings.columns.names

@@ -33,6 +33,8 @@ def record_sent(
 ) -> log.Sent:
     """Recording a month again replaces who was contacted. The earlier record is kept."""
     summary, before = summary_of(workspace, month), log.sent_lists(workspace).get(month)
+    if isinstance(log.campaigns(workspace).get(month), log.Experiment):
+        raise UsageError(f"An experiment is recorded for {month}, and a month has one campaign.")
     timeline = Scoring.load(workspace, summary.scoring).timeline(workspace)
     if not timeline.schema.id:
         raise UsageError("A list can be recorded only if customers have an id. Set columns.id.")

@@ -178,7 +178,7 @@ def churn_by_month(forecast: Forecast | None) -> Chart | None:
     return Chart(
         "Churn by month",
         f"The share of customers who left in each month, among those who were left alone: "
-        f"{percent(values[-1])} in the newest, and {percent(np.mean(values))} on average.",
+        f"{percent(values[-1])} in the newest, and {percent(sum(values) / len(values))} on average.",
         curves(
             [Line("", [*rates], values, "marked")],
             month_axis([*rates]),

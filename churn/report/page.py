@@ -88,12 +88,14 @@ def restated(summary: Summary, html: str) -> str:
 
 
 def _context(summary: Summary) -> dict[str, object]:
-    modules = {"words": words, "notices": notices, "promises": promises}
     return {
         "summary": summary,
         "plan": summary.campaign,
         "evaluation": summary.evaluation,
-    } | modules
+        "words": words,
+        "notices": notices,
+        "promises": promises,
+    }
 
 
 def _confusion(heldout: LabelledScores, table: pd.DataFrame) -> dict[str, Confusion]:

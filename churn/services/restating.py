@@ -47,7 +47,10 @@ def _with_ledger(summary: Summary, ledger: Mapping[Month, LedgerEntry]) -> Summa
     for then in summary.ledger:
         now = ledger.get(then.month, then)
         known = {"effect": now.effect, "offers": now.offers} if then.accuracy or then.effect else {}
-        listed = {name: getattr(now, name) for name in ("targets", "promised_profit", "sent")}
+        listed = {
+            name: getattr(now, name)
+            for name in ("targets", "promised_profit", "sent", "experiment")
+        }
         entries.append(then.model_copy(update=listed | known))
     return summary.model_copy(update={"ledger": tuple(entries)})
 

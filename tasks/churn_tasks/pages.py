@@ -12,6 +12,7 @@ from churn.services.status import current
 from churn.store.published import summaries
 from churn.store.workspace import Workspace
 from churn_tasks.failures import explained
+from churn_tasks.tracking.location import database, team_uri
 from churn_tasks.tracking.overview import log_overview
 from churn_tasks.tracking.runs import update_months
 
@@ -50,5 +51,8 @@ def _refresh(workspace: Workspace, since: Month | None) -> None:
         restate(workspace, since, status)
     published = summaries_now(workspace, status)
     write_overview(workspace, status, published)
+    if not team_uri() and not database(workspace).exists():
+        logger.warning("MLflow is not updated, as its runs are elsewhere. Set MLFLOW_TRACKING_URI.")
+        return
     update_months(workspace, status, published)
     log_overview(workspace, status, published)

@@ -61,3 +61,8 @@ def replace_page(workspace: Workspace, run: Run, name: str, html: bytes) -> None
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, name).write_bytes(html)
         store.log_artifact(str(Path(folder, name)))
+
+
+def workspace_id(workspace: Workspace) -> str:
+    """What tells its runs from others'. `churn ui` asks without the lock: nothing is migrated."""
+    return (workspace.identity() or workspace.create()).id

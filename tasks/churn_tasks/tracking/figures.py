@@ -61,7 +61,7 @@ def ledger_points(summary: Summary) -> list[Point]:
 
 
 def _forecast(forecast: Forecast) -> dict[str, float]:
-    found = {}
+    found: dict[str, float] = {}
     for months in (3, 12):
         losses = forecast.running[months - 1]
         found[f"leavers_next_{months}_months"] = round(losses.leavers.estimate)

@@ -19,7 +19,7 @@ from churn.store.restating import OVERVIEW, REPORT
 from churn.store.workspace import Workspace
 from churn.summary import Summary
 from churn_tasks.tracking import links
-from churn_tasks.tracking.client import client_of, experiment_of, replace_page
+from churn_tasks.tracking.client import client_of, experiment_of, replace_page, workspace_id
 from churn_tasks.tracking.location import team_server
 from churn_tasks.tracking.runs import ABOUT, NOTE, monthly_experiment
 
@@ -28,7 +28,7 @@ _EMBEDDED = 12
 
 
 def overview_run(workspace: Workspace) -> Run | None:
-    query = f"tags.workspace = '{workspace.create().id}'"
+    query = f"tags.workspace = '{workspace_id(workspace)}'"
     return next(iter(client_of(workspace).search_runs([_experiment(workspace)], query)), None)
 
 
@@ -36,7 +36,7 @@ def log_overview(workspace: Workspace, status: Status, published: Mapping[Month,
     """Replaces the page in the one run, so that its address lasts."""
     client, months = client_of(workspace), monthly_experiment(workspace)
     run = overview_run(workspace) or client.create_run(
-        _experiment(workspace), tags={"workspace": workspace.create().id}, run_name="Overview"
+        _experiment(workspace), tags={"workspace": workspace_id(workspace)}, run_name="Overview"
     )
     run_id, runs = run.info.run_id, {m: each.mlflow.run_id for m, each in published.items()}
     reports = _embedded(workspace, [*runs][-_EMBEDDED:]) if team_server() else {}

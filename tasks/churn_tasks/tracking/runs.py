@@ -25,7 +25,7 @@ from churn.store.restating import REPORT
 from churn.store.workspace import Workspace
 from churn.summary import Summary
 from churn_tasks.tracking import figures, links
-from churn_tasks.tracking.client import client_of, experiment_of, replace_page
+from churn_tasks.tracking.client import client_of, experiment_of, replace_page, workspace_id
 from churn_tasks.tracking.figures import Point
 from churn_tasks.tracking.tuning import tuning_points
 
@@ -45,7 +45,7 @@ def monthly_experiment(workspace: Workspace) -> str:
 def month_run(workspace: Workspace, month: Month) -> Iterator[str]:
     """A run's id. It becomes the month's current run when `reconcile` finds it published."""
     client = client_of(workspace)
-    tags = {"month": month, "state": "building", "workspace": workspace.create().id}
+    tags = {"month": month, "state": "building", "workspace": workspace_id(workspace)}
     run_id = client.create_run(monthly_experiment(workspace), tags=tags, run_name=month).info.run_id
     try:
         yield run_id
@@ -178,7 +178,7 @@ def _describe_withdrawn(workspace: Workspace) -> None:
 
 def _runs(workspace: Workspace, state: str) -> list[Run]:
     """A workspace has a run a month, so one page of 1,000 holds them all."""
-    query = f"tags.workspace = '{workspace.create().id}' and tags.state = '{state}'"
+    query = f"tags.workspace = '{workspace_id(workspace)}' and tags.state = '{state}'"
     return list(client_of(workspace).search_runs([monthly_experiment(workspace)], query))
 
 

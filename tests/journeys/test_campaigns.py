@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from churn.hashing import keys_of
-from churn.simulation.company import Company, write_month
+from churn.simulation.company import Company, Offer, write_month
 from tests.journeys.conftest import read, rewrite, runs_of
 
 MONTH = "2025-03"
@@ -87,16 +87,19 @@ def test_a_sent_list_is_frozen_measured_and_rested(backfilled, tmp_path):
     assert summary["evaluation"]["churn_rate"] == pytest.approx(share, abs=0.002)
 
 
-def test_the_demo_plays_the_loop_and_measures_the_true_save_rate(churn, monkeypatch):
+def test_the_demo_plays_the_loop_and_measures_each_offers_true_save_rate(churn, monkeypatch):
     churn.fails(2, "score")  # Starts Prefect before the demo is imported.
-    monkeypatch.setattr("churn_flows.demo.COMPANY", Company(8_000, start="2026-01", save_rate=0.3))
+    offers = Offer("discount", 0.5), Offer("call", 0.1)
+    monkeypatch.setattr("churn_flows.demo.COMPANY", Company(8_000, start="2026-01", offers=offers))
     monkeypatch.setattr("churn_flows.demo.HISTORY", 2)
     monkeypatch.setattr("churn_flows.demo.CAMPAIGNS", 3)
     churn.folder.mkdir()
     (churn.folder / "churn.toml").write_text("# A real workspace")
     played = churn("demo")
     assert [each["sent"] for each in played["months"]] == [False, True, True, True, False]
-    assert played["pooled"]["save_rate"]["low"] < 0.3 < played["pooled"]["save_rate"]["high"]
+    for offer in offers:
+        measured = played["offers"][offer.name]["save_rate"]
+        assert measured["low"] < offer.save_rate < measured["high"]
     assert sorted(path.name for path in churn.folder.iterdir()) == ["churn-demo", "churn.toml"]
 
 

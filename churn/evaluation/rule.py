@@ -40,7 +40,10 @@ def best_rule(values: pd.DataFrame, left: Mask, weight: Floats, economics: Econo
     `values.attrs["dates"]` names the columns that are ages in days.
     """
     dates = values.attrs.get("dates", ())
-    rules = (_rule(values[name], name in dates, left, weight, economics) for name in sorted(values))
+    rules = (
+        _rule(values[name], name in dates, left, weight, economics)
+        for name in sorted(values.columns)
+    )
     return min(rules, key=lambda rule: (-max(rule.profit, 0), rule.loss))
 
 

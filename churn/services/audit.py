@@ -59,11 +59,8 @@ def audit_month(
 
 def _audits(groups: ProtectedGroups, listing: Listing) -> dict[str, GroupAudit]:
     targets = listing.table.filter(pc.equal(listing.table["action"], "target"))
-    offers = pa.repeat(listing.plan.terms.settings.offer, len(targets))
-    if "offer" in targets.column_names:
-        offers = targets["offer"].cast(pa.string())
     first = locate(targets[KEY].to_numpy(), groups.keys)
     found = first >= 0  # A sent list may hold customers whom a correction has since dropped.
     rows = (first + targets[OCCURRENCE].to_numpy())[found]
-    given = np.asarray(offers, str)[found]
+    given = np.asarray(targets["offer"].cast(pa.string()), str)[found]
     return group_audits(groups.grouping, groups.values, groups.people, rows, given, groups.tests)

@@ -35,4 +35,4 @@ def heldout_columns(
             rows = (first + np.arange(len(keys)) - np.searchsorted(keys, keys))[first >= 0]
             frame = readable(panel.take(rows.clip(max=len(panel) - 1)))
             frames.append(frame.set_axis(positions[first >= 0]))
-    return pd.concat(frames) if frames else pd.DataFrame(columns=columns, index=np.arange(0))
+    return pd.concat(frames) if frames else pd.DataFrame(columns=[*columns], index=np.arange(0))

@@ -36,7 +36,8 @@ def audited(timeline: Timeline, columns: Columns) -> dict[str, str | None]:
 
 
 def _attributes(timeline: Timeline) -> dict[str, str]:
-    types, extract, found = timeline.schema.types, timeline.extract, {}
+    types, extract = timeline.schema.types, timeline.extract
+    found: dict[str, str | None] = {}
     names = [n for n, kind in types.items() if kind in ("category", "text") or named_attribute(n)]
     for some in in_groups(names):
         table = extract.read(some, sample(_SAMPLE, extract.profile.rows))

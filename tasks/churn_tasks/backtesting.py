@@ -9,11 +9,13 @@ from churn.files import save, write_text
 from churn.money import in_currency
 from churn.months import Month
 from churn.report import backtest as report
+from churn.report.words import escaped
 from churn.services.backtest import Replay
 from churn.store.backtests import backtest_figures, backtest_page
 from churn.store.workspace import Workspace
 from churn_tasks.progress import progress_bar
 from churn_tasks.step import step
+from churn_tasks.tracking import links
 from churn_tasks.tracking.client import client_of, experiment_of
 from churn_tasks.tracking.location import public_uri
 from churn_tasks.tracking.runs import NOTE
@@ -41,9 +43,12 @@ def _track(workspace: Workspace, backtest: Backtest, page: report.BacktestPage) 
     client, now = client_of(workspace), int(time.time() * 1000)
     experiment = experiment_of(workspace, f"{workspace.settings.tracking.name}-backtest", _ABOUT)
     with in_currency(backtest.currency):
-        said = [f"**{report.headline(backtest)}.**", *report.cautions(backtest)]
+        more = [*report.findings(backtest), *report.cautions(backtest)]
+        said = [f"**{report.headline(backtest)}.**", *map(escaped, more)]
     name = f"{backtest.months[0].month} to {backtest.months[-1].month}"
-    run_id: str = client.create_run(experiment, None, {NOTE: "\n\n".join(said)}, name).info.run_id
+    run_id: str = client.create_run(experiment, run_name=name).info.run_id
+    said.insert(1, links.markdown("Open the full report", experiment, run_id, "report.html"))
+    client.set_tag(run_id, NOTE, "\n\n".join(said)[:8000])
     metrics = [Metric(key, value, now, 0) for key, value in backtest.total.model_dump().items()]
     terms = backtest.campaign.model_dump(exclude_none=True)
     client.log_batch(run_id, metrics, [Param(key, str(value)) for key, value in terms.items()])

@@ -140,3 +140,13 @@ def test_a_snapshot_is_explained(tmp_path):
     table.rename(columns={"left": "churned"}).to_csv(tmp_path / "incoming" / "2026-01.csv")
     with pytest.raises(UsageError, match="this is a snapshot"):
         backtest(tmp_path, more=["outcome.source=flag"])
+
+
+def test_each_target_earns_on_the_terms_of_the_offer_that_pays_best(tmp_path):
+    truth = write(tmp_path, MONTHS[:3])["2026-02"]
+    offers = ["offers.gift.incentive=10% of worth", "offers.letter.save_rate=0.01"]
+    result = backtest(tmp_path, more=[*offers, "campaign.explore_share=0"])
+    listed = truth.query("calls > 0")
+    earned = np.where(listed["left"], 0.5 * 0.9, -0.1) * listed["worth"] - 0.5
+    assert result.total.earned == pytest.approx(earned.sum())
+    assert "plus 10% of worth for each who stays" in page(result).html

@@ -114,7 +114,8 @@ def test_a_model_from_before_the_bar_keeps_its_month_and_scores_no_other(tmp_pat
 def test_each_group_s_offers_are_those_on_the_list(tmp_path):
     offers = ["offers.gift.max_contacts=100", "offers.call.save_rate=0.2"]
     summary = run(tmp_path, *offers, "columns.protected=q1")
-    listed = pd.read_csv(tmp_path / "reports" / MONTH / "targets.csv")[["customer_id", "offer"]]
+    scores = pd.read_parquet(tmp_path / "scores" / f"month={MONTH}")
+    listed = scores.query("action == 'target'")[["customer_id", "offer"]]
     given = listed.merge(customers()).query("q1 == 'Female'")["offer"].value_counts().to_dict()
     assert len(given) == 2
     assert summary.fairness["q1"]["Female"].offers == given

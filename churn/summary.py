@@ -11,6 +11,10 @@ from churn.record import Record
 from churn.settings import Outcome
 from churn.survival.records import Forecast
 
+Outdated = Literal["model", "list", "ledger", "plan"]
+"""What is no longer true of a month. Its model was rolled back; an earlier version of its list was
+sent; an earlier month's list was recorded late; or an experiment took the place of its plan."""
+
 
 class ModelCard(Record):
     """A registered model."""
@@ -125,8 +129,7 @@ class Summary(ModelChoice):
     files: dict[str, str] = {}
     """The digests of the month's other published files."""
     currency: str | None = Field(None, exclude_if=lambda currency: not currency)
-    outdated: tuple[Literal["model", "list", "ledger"], ...] = Field((), exclude_if=lambda o: not o)
-    """What a later `rollback` or `sent` has outdated: its model, its list or an earlier month's."""
+    outdated: tuple[Outdated, ...] = Field((), exclude_if=lambda parts: not parts)
 
 
 class Skipped(Record):

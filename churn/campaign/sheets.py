@@ -13,7 +13,7 @@ WORKBOOK_ROWS = 100_000
 
 # Text that already starts with apostrophes gets one more, so that escaping can be undone.
 _FORMULA = r"('*(?:\s*[=+\-@]|[\t\r]))"
-_NUMBER_FORMATS = {"churn_probability": "0.0%"}
+_NUMBER_FORMATS = {"churn_probability": "0.0%", "save_rate": "0%"}
 _ANSWERS = {
     "validate": "list",
     "source": ["yes", "no"],

@@ -23,8 +23,9 @@ def write_targets(
     """`targets.csv` and `targets.xlsx`. A target who is no longer in the extract has no details."""
     targets = listing.table.filter(pc.equal(listing.table["action"], "target"))
     found = in_list_order(partial(_details, scored), scored, targets, pmap)
+    offers = [] if listing.plan.terms.uniform else ["offer", "incentive", "save_rate"]
     table = targets.select(
-        ["customer_id", "churn_probability", "expected_profit", "value", "action"]
+        ["customer_id", *offers, "churn_probability", "expected_profit", "value", "action"]
     )
     for index, (name, column) in enumerate(zip(found.column_names, found.columns, strict=True)):
         # A carried column is renamed if it clashes with the list's own, or with `contacted`.

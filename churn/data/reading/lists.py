@@ -77,7 +77,7 @@ def _opting_out(sheet: pa.Table) -> pa.Table:
 
 
 def read_contacts(source: UPath, schema: Schema, accept: bool = False) -> pa.Table:
-    """`ID` and `LINE` in the file's order, and `contacted` and `LIST_ID` where it has them."""
+    """`ID` and `LINE` in the file's order, and any of `contacted`, `offer` and `LIST_ID`."""
     tables = [_NO_IDS.empty_table()]
     for sheet in map(without_notes, _sheets_with_ids(source, schema, Reading())):
         column = _id_column(source, sheet, schema)
@@ -85,6 +85,8 @@ def read_contacts(source: UPath, schema: Schema, accept: bool = False) -> pa.Tab
         cells = {ID: _ids(source, sheet, column), LINE: sheet[LINE]}
         if name := _column(sheet, schema, LIST_ID):
             cells[LIST_ID] = sheet[name]
+        if (name := _column(sheet, schema, "offer")) and name != column:
+            cells["offer"], sheet = sheet[name], sheet.drop_columns(name)
         if name := _contacted_column(sheet):
             cells["contacted"] = _yes_or_no(source, sheet, name)
         elif not accept:

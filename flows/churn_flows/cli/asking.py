@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from churn_flows.cli.experiments import record_an_experiment
 from churn_flows.cli.shared import Options, Shown, command, existing
 
 
@@ -49,8 +50,15 @@ def sent(
     accept: Annotated[
         bool, typer.Option("--accept", help="Even if many were not on the list.")
     ] = False,
+    experiment: Annotated[
+        bool,
+        typer.Option("--experiment", help="FILE is your own randomised campaign, with offer."),
+    ] = False,
 ) -> Shown:
     """Record that a month's list went out, and to whom."""
+    if experiment:
+        return record_an_experiment(options, month, file, accept)
+
     from upath import UPath
 
     from churn.months import parse_month

@@ -1,5 +1,6 @@
 """Training a month's model, and choosing the one that scores."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from churn.data.outcomes.known import LONGEST_HISTORY
@@ -25,13 +26,14 @@ from churn.summary import Challenger, ModelCard, ModelChoice, Skipped
 from churn.survival.records import ChurnRate
 from churn.training.plausibility import too_accurate
 from churn.training.reuse import unfit_for
-from churn.training.training import Progress, train
 
 
 def train_challenger(
-    catalog: Catalog, timeline: Timeline, progress: Progress | None = None
+    catalog: Catalog, timeline: Timeline, progress: Callable[[int, int], None] | None = None
 ) -> Challenger | Skipped:
     """Stores the new model, and judges it on its held-out rows."""
+    from churn.training.training import train  # LightGBM and Optuna would slow `churn plan`.
+
     workspace, settings, month = catalog.workspace, catalog.workspace.settings, timeline.month
     champion, comparable = _fallback(workspace, timeline)
     rival = StoredModel(workspace, champion.build).model if champion and comparable else None

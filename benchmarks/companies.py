@@ -125,8 +125,7 @@ def _against_truth(loop: Loop, summary: Summary) -> dict[str, object]:
         "held": span.low <= realised <= span.high,
         "promise": plan.expected_profit / profit["expected"].sum(),
         "risk": listed["churn_probability"].sum() / listed["risk"].sum(),
-        "value": (listed["risk"] @ listed["value"])
-        / (listed["risk"] @ listed.get("value_true", np.nan * listed["value"])),
+        "value": (listed["risk"] @ listed["value"]) / (listed["risk"] @ listed["value_true"]),
         "churn": scores["churn_probability"].sum() / scores["risk"].sum(),
         "leavers_3": leavers[2],
         "leavers_12": leavers[11],

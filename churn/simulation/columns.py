@@ -84,16 +84,17 @@ def _conduct(company: Company, people: People) -> dict[str, Any]:
     state = people["state"].copy()
     mood = np.zeros(len(people), np.intp) if company.behaviour_only else people["mood"]
     frailty = company.frailty * bell(people["nature"], "frailty") if company.frailty else 0
+    blur = [company.blur * bell(state, f"blur {each}") if company.blur else 0 for each in (1, 2)]
 
     def counted(
-        purpose: str, typical: tuple[float, ...], spread: float, lasting: Floats | float = 0
+        purpose: str, typical: tuple[float, ...], spread: float, added: Floats | float = 0
     ) -> NDArray[np.int64]:
-        factor = np.exp(spread * bell(state, purpose) + lasting)
+        factor = np.exp(spread * bell(state, purpose) + added)
         return np.asarray(np.take(typical, mood) * factor, np.int64)
 
     return {
-        "usage_hours": people["usage"][:, 0].round(2),
-        "days_since_login": counted("login", (2.5, 6, 15), 0.55),
+        "usage_hours": (people["usage"][:, 0] * np.exp(blur[0])).round(2),
+        "days_since_login": counted("login", (2.5, 6, 15), 0.55, 2 * blur[1]),
         "support_calls": counted("calls", (0.6, 1.3, 3), 0.55),
         "late_payments": counted("late", (0.35, 0.6, 1.1), 0.6, 0.6 * frailty),
     }

@@ -56,6 +56,8 @@ class Company:
     """Unhappy spells last for several months."""
     frailty: float = 0.0
     """The standard deviation of a customer's hidden log-odds, at which late payments only hint."""
+    blur: float = 0.0
+    """The standard deviation, in logs, of noise in the reported usage; twice that in logins."""
     renewals: bool = False
     """Contracts of one and two years mostly end at their anniversary."""
     skew: float = 0.0

@@ -1,4 +1,4 @@
-"""A family of companies, each of which departs from the plain one in one way."""
+"""A family of companies, by how each departs from the plain one."""
 
 from typing import Any
 
@@ -9,7 +9,9 @@ _DEPARTURES: dict[str, dict[str, Any]] = {
     "smooth season": {"season": 0.3},
     "trend": {"trend": 0.15},
     "noise": {"noise": 0.06, "odd_month": "2026-12"},
-    "lasting risk": {"lasting_moods": True, "frailty": 0.7},
+    "lasting risk": {"lasting_moods": True, "renewals": True},
+    "hidden frailty": {"lasting_moods": True, "frailty": 0.7},
+    "faint signs": {"blur": 0.35},
     "renewals": {"renewals": True},
     "skewed values": {"skew": 1.0},
     "several subscriptions": {"accounts": True},

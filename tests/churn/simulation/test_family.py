@@ -72,6 +72,17 @@ def test_long_contracts_mostly_end_at_their_anniversary(tmp_path):
     assert (tenure % 12 == 0)[month.contract == "Monthly"].mean() < 0.12
 
 
+def test_blurred_columns_tell_less_of_the_same_risks(tmp_path):
+    plain, faint = (simulated(name, 5000) for name in ("plain", "faint signs"))
+    assert plain.risks().equals(faint.risks())
+    sharp, blurred = (
+        extract(each, tmp_path).query("churned == 'no'").days_since_login.rank().to_numpy()
+        for each in (plain, faint)
+    )
+    risk = plain.risks().risk
+    assert 0.1 < np.corrcoef(blurred, risk)[0, 1] < np.corrcoef(sharp, risk)[0, 1] - 0.05
+
+
 def test_revenue_has_a_long_tail_of_safer_customers():
     truth = simulated("skewed values", 20_000).truth(TERMS)
     largest = truth.nlargest(2000, "monthly_revenue")
@@ -112,7 +123,7 @@ def test_the_forecast_is_what_happens_to_those_left_alone():
 
 @pytest.mark.parametrize(
     ("name", "horizon", "offer"),
-    [("lasting risk", 1, "discount"), ("all together", 3, "discount"), ("plain", 2, "call")],
+    [("hidden frailty", 1, "discount"), ("all together", 3, "discount"), ("plain", 2, "call")],
 )
 def test_profit_is_the_margin_that_targets_go_on_to_pay(name, horizon, offer):
     alone, treated = (simulated(name, 40_000, horizon=horizon, offers=OFFERS) for _ in range(2))

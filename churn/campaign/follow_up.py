@@ -1,5 +1,6 @@
 """What became of a sent list in the twelve months after it, in aggregate. Light to import."""
 
+from churn.intervals import Z95
 from churn.record import Interval, Record
 
 MONTHS = 12
@@ -69,7 +70,6 @@ class Relapse(Record):
     months: int
     """The longest that any of them was followed."""
 
-    @property
-    def relative_std(self) -> float:
-        """Of the value of a save."""
-        return (self.worth.high - self.worth.low) / 4 / max(self.worth.estimate, 0.05)
+
+def relative_std(worth: Interval) -> float:
+    return (worth.high - worth.low) / (2 * Z95) / max(worth.estimate, 0.05)

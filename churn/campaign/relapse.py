@@ -8,10 +8,9 @@ import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import accumulate
-from statistics import fmean
 
-from churn.campaign.follow_up import FollowUp, Relapse
-from churn.campaign.records import Effect, LedgerEntry
+from churn.campaign.follow_up import FollowUp, Relapse, relative_std
+from churn.campaign.records import Arm, Arms
 from churn.record import Interval
 
 _HAZARDS = [step / 400 for step in range(241)]
@@ -60,13 +59,8 @@ def _log_likelihood(follow_up: FollowUp, saves: float, hazard: float) -> float:
     )
 
 
-def as_followed(
-    entry: LedgerEntry, own: FollowUp | None, planned: Relapse | None, found: Relapse | None
-) -> LedgerEntry:
-    """With its saves counted at what follow-up has `found`, and not at the value in its plan."""
-    entry = entry.model_copy(update={"follow_up": own})
-    if not found or not entry.effect:
-        return entry
+def worth_of(own: FollowUp | None, planned: Relapse | None, found: Relapse) -> Interval:
+    """What follow-up has `found` a list's saves to be worth, as a share of their planned value."""
     hazard, worth = found.hazard, found.worth
     if own and own.gained:
         assumed = own.worth(planned.hazard.estimate if planned else 0)
@@ -74,32 +68,26 @@ def as_followed(
     else:
         assumed = planned.worth.estimate if planned else 1
         ends = [worth.estimate, worth.low, worth.high]
-    share = Interval(estimate=ends[0] / assumed, low=ends[1] / assumed, high=ends[2] / assumed)
-    offers = {name: _revalued(each, share) for name, each in entry.offers.items()}
-    effect = _revalued(entry.effect, share)
-    return entry.model_copy(update={"effect": effect, "offers": offers, "worth": share})
+    return Interval(estimate=ends[0] / assumed, low=ends[1] / assumed, high=ends[2] / assumed)
 
 
-def pooled_as_followed(pooled: Effect, parts: Sequence[tuple[Effect, Interval | None]]) -> Effect:
-    """`parts` are its campaigns, each as revalued and with its `worth`. They add up to it."""
-    if not any(worth for _, worth in parts):
-        return pooled
-    whole, sizes = Interval(estimate=1, low=1, high=1), [each.targets for each, _ in parts]
-    means = {
-        end: fmean([getattr(worth or whole, end) for _, worth in parts], sizes)
-        for end in Interval.model_fields
+def revalued(arms: Arms, worth: Interval) -> Arms:
+    """With every customer's value at that share. The costs stay."""
+    if not arms.targets.lost and not arms.controls.lost:
+        return arms  # No value was lost, or the first release did not keep it apart from the costs.
+    targets, controls = (_revalued(arm, worth.estimate) for arm in (arms.targets, arms.controls))
+    update = {"targets": targets, "controls": controls, "value_std": relative_std(worth)}
+    return arms.model_copy(update=update)
+
+
+def _revalued(arm: Arm, share: float) -> Arm:
+    costs, known = -arm.net - arm.lost, max(arm.known, 1)
+    net = -costs - share * arm.lost
+    update = {
+        "net": net,
+        "lost": share * arm.lost,
+        "net_squares": share**2 * (arm.net_squares - arm.net**2 / known) + net**2 / known,
+        "value_squares": share**2 * arm.value_squares,
+        "possible": arm.possible and tuple(share * (end + costs) - costs for end in arm.possible),
     }
-    return _revalued(pooled, Interval(**means), sum(each.saved_value for each, _ in parts))
-
-
-def _revalued(effect: Effect, share: Interval, saved_value: float | None = None) -> Effect:
-    profit, kept = effect.profit, share.estimate
-    saved_value = kept * effect.saved_value if saved_value is None else saved_value
-    costs = effect.saved_value - profit.estimate
-    estimate = saved_value - costs
-    less, more = sorted(effect.saved_value * (end - kept) for end in (share.low, share.high))
-    low = estimate - math.hypot(kept * (profit.estimate - profit.low), less)
-    high = estimate + math.hypot(kept * (profit.high - profit.estimate), more)
-    # However soon saves wear off, that loses no more than was spent on them.
-    profit = Interval(estimate=estimate, low=max(low, min(profit.low, -costs, estimate)), high=high)
-    return effect.model_copy(update={"profit": profit, "saved_value": saved_value})
+    return arm.model_copy(update=update)

@@ -1,19 +1,20 @@
 """Each sent list's follow-up, which is kept for as long as its cause is the same."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import takewhile
 
 from churn.buckets import ParallelMap
 from churn.campaign.follow_up import MONTHS, FollowUp, Relapse
-from churn.campaign.records import LedgerEntry
-from churn.campaign.relapse import as_followed, relapse_in
+from churn.campaign.records import Plan
+from churn.campaign.relapse import relapse_in, worth_of
 from churn.data.outcomes.sources import knows, source_of
 from churn.data.outcomes.spells import month_by_month
 from churn.data.outcomes.timeline import Timeline
 from churn.files import load_if_there, save
 from churn.months import Month, ordinal, shift
-from churn.record import Record, digest_of
+from churn.record import Interval, Record, digest_of
 from churn.services.history import content_of
 from churn.store import log
 from churn.store.scorings import Scoring, risks_folder
@@ -26,35 +27,43 @@ class Followed(Record):
     follow_up: FollowUp | None = None
 
 
-def with_follow_up(
-    workspace: Workspace,
-    timeline: Timeline,
-    published: Mapping[Month, Summary],
-    entries: Sequence[LedgerEntry],
-    pmap: ParallelMap,
-) -> tuple[list[LedgerEntry], dict[str, Relapse | None]]:
-    """The entries with their saves counted as they lasted, and the relapse by `campaign.offer`."""
-    terms = {month: each.plan.terms for month, each in log.sent_lists(workspace).items()}
-    found = follow_ups(workspace, timeline, published, pmap)
-    relapse = {
-        offer: relapse_in([each for m, each in found.items() if terms[m].settings.offer == offer])
-        for offer in {each.settings.offer for each in terms.values()}
-    }
-    followed = [
-        as_followed(each, found.get(each.month), own.relapse, relapse[own.settings.offer])
-        if (own := terms.get(each.month)) and not each.experiment
-        else each
-        for each in entries
-    ]
-    return followed, relapse
+@dataclass(frozen=True)
+class Lasting:
+    follow_ups: dict[Month, FollowUp]
+    relapse: dict[str, Relapse]
+    """By `campaign.offer`."""
+    worth: dict[Month, Interval]
+    """The share of their planned value that each sent list's saves turn out to have."""
 
 
-def follow_ups(
+def lasting_of(
     workspace: Workspace, timeline: Timeline, published: Mapping[Month, Summary], pmap: ParallelMap
-) -> dict[Month, FollowUp]:
+) -> Lasting:
     """Of the `published` months' lists, as far as was known at the end of the timeline."""
     sent = log.sent_lists(workspace)
     plans = {month: each.plan for month, each in sent.items() if month in timeline.sent}
+    followed = _follow_ups(workspace, timeline, published, plans, pmap)
+    offers = {month: plan.terms.settings.offer for month, plan in plans.items()}
+    relapse = {
+        offer: found
+        for offer in set(offers.values())
+        if (found := relapse_in([each for m, each in followed.items() if offers[m] == offer]))
+    }
+    worth = {
+        month: worth_of(followed.get(month), plans[month].terms.relapse, relapse[offer])
+        for month, offer in offers.items()
+        if offer in relapse
+    }
+    return Lasting(followed, relapse, worth)
+
+
+def _follow_ups(
+    workspace: Workspace,
+    timeline: Timeline,
+    published: Mapping[Month, Summary],
+    plans: Mapping[Month, Plan],
+    pmap: ParallelMap,
+) -> dict[Month, FollowUp]:
     found, due = {}, {}
     for month in [each for each in plans if each in published]:
         stored = load_if_there(workspace.follow_up(month), Followed) or Followed()

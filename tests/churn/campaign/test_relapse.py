@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+from churn.campaign.effect import estimate
 from churn.campaign.follow_up import Contrast, FollowedMonth, FollowUp
-from churn.campaign.records import Effect, LedgerEntry
-from churn.campaign.relapse import as_followed, pooled_as_followed, relapse_in
+from churn.campaign.records import Arm, Arms
+from churn.campaign.relapse import relapse_in, revalued, worth_of
 from churn.record import Interval
 from churn.report.lasting import verdict
 
@@ -38,21 +39,25 @@ def follow_up(relapse, error, rng=None, saves=1.0, excess=0.0):
     )
 
 
-def entry(saved_value, costs):
-    profit = saved_value - costs
-    effect = Effect(
-        targets=1000,
-        controls=1000,
-        reached=1,
-        target_churn=0.2,
-        control_churn=0.3,
-        difference=HALF,
-        save_rate=HALF,
-        profit=Interval(estimate=profit, low=profit - 100, high=profit + 100),
-        conclusive=True,
-        saved_value=saved_value,
+def profit(value, own, planned=None):
+    """Of 1,000 targets at 0.5 each, of whom 200 left, beside 1,000 controls, of whom 300 did."""
+    targets, controls = (
+        Arm(
+            drawn=1000,
+            known=1000,
+            left=left,
+            contacted=1000 * reach,
+            reach=reach,
+            net=-left * value - 500 * reach,
+            lost=left * value,
+            net_squares=left * (value + reach / 2) ** 2 + (1000 - left) * reach / 4,
+            value_squares=1000 * value**2,
+            possible=(-left * value - 500, (1000 - left) * value - 500) if reach else (0, 0),
+        )
+        for left, reach in ((200, 1), (300, 0))
     )
-    return LedgerEntry(month="2026-01", targets=1000, promised_profit=0, sent=True, effect=effect)
+    arms = Arms(targets=targets, controls=controls, assumed=0.3)
+    return estimate([revalued(arms, worth_of(own, planned, relapse_in([own])))]).profit
 
 
 @pytest.mark.parametrize("saves", [0.4, 1, 1.5])
@@ -84,17 +89,14 @@ def test_a_list_that_has_only_reached_its_horizon_says_nothing():
 
 def test_realised_profit_counts_a_save_at_what_follow_up_shows():
     own = follow_up(0.5, 1e-5)
-    found = relapse_in([own])
-    first = as_followed(entry(1200, 500), own, None, found)
-    assert first.effect.profit.estimate == pytest.approx(1200 * (1 + 0.5 + 0.25) / 3 - 500)
-    already_allowed_for = as_followed(entry(600, 500), own, found, found)
-    assert already_allowed_for.effect.profit.estimate == pytest.approx(100)
-    parts = [(each.effect, each.worth) for each in (first, already_allowed_for)]
-    pooled = pooled_as_followed(entry(1800, 1000).effect, parts)
-    assert pooled.profit.estimate == pytest.approx(200 + 100)
+    assert profit(12, own).estimate == pytest.approx(100 * 12 * (1 + 0.5 + 0.25) / 3 - 500)
+
+
+def test_relapse_that_a_plan_allowed_for_is_not_taken_off_twice():
+    own = follow_up(0.5, 1e-5)
+    assert profit(6, own, planned=relapse_in([own])).estimate == pytest.approx(100 * 6 - 500)
 
 
 def test_realised_profit_falls_when_both_groups_leave_faster_than_their_curves():
     own = follow_up(0, 1e-5, excess=0.1)
-    counted = as_followed(entry(300, 0), own, None, relapse_in([own]))
-    assert counted.effect.profit.estimate == pytest.approx(100 + 90 + 81)
+    assert profit(30, own).estimate == pytest.approx(100 * (10 + 9 + 8.1) - 500)

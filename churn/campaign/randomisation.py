@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 
-import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
@@ -30,6 +29,8 @@ def cross_fitted(
     inputs: Codes, label: Mask, folds: NDArray[np.intp], asked: Codes
 ) -> tuple[Floats, Floats]:
     """The label's chance for each row of `asked`, from the other folds; and each input's gain."""
+    import lightgbm  # It is slow to import, and most plans need none.
+
     chances, gains = np.full(len(label), 0.5), np.zeros(inputs.shape[1])
     for fold in np.unique(folds) if np.ptp(folds) else []:
         rest = lightgbm.Dataset(inputs[folds != fold].astype(np.float32), label[folds != fold])

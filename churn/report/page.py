@@ -14,8 +14,9 @@ from churn.evaluation.metrics import Confusion
 from churn.evaluation.records import SMALLEST, Insights
 from churn.model.recipe import Recipe
 from churn.money import prefix
-from churn.report import fairness, figures, forecast, notices, promises, words
+from churn.report import fairness, figures, forecast, notices, offer_words, promises, words
 from churn.report.html import render_page, sections
+from churn.report.offers import budget_chart
 from churn.report.svg import as_file
 from churn.report.tuning import tuning
 from churn.summary import Summary
@@ -52,6 +53,7 @@ def render(
         "tuning": tuning(recipe, summary),
         "forecast": forecast.leavers_chart(summary),
         "forecast_revenue": forecast.revenue_chart(summary),
+        "budget": budget_chart(plan),
         **figures.of_ledger(summary.ledger),
     }
     html = render_page(
@@ -59,6 +61,7 @@ def render(
         **_context(summary),
         forecast=forecast,
         fairness=fairness,
+        offer_words=offer_words,
         insights=insights,
         recipe=recipe,
         names=names,

@@ -69,6 +69,9 @@ def _limit(plan: Plan) -> list[str]:
         "budget": f"The budget of {money(settings.budget or 0)} cuts the list short.",
         "max_contacts": f"The cap of {number(settings.max_contacts or 0)} cuts the list short.",
     }
+    for offer in plan.terms.offers:
+        full = f"The offer “{offer.name}” is at its cap of {number(offer.max_contacts or 0)}."
+        reasons[f"offers.{offer.name}.max_contacts"] = full
     return [reasons[plan.limited_by]] if plan.limited_by in reasons else []
 
 

@@ -43,7 +43,9 @@ class Status(Record):
     champion: str | None = None
     months: tuple[MonthStatus, ...] = ()
     pooled: Effect | None = None
-    """All the measured campaigns of the current offer."""
+    """All the measured campaigns of the current offers."""
+    offers: dict[str, Effect] = {}
+    """The same for each offer that was ever measured."""
     warnings: tuple[str, ...] = ()
     built: tuple[Month, ...] | None = None
     """What a backfill built."""
@@ -63,7 +65,8 @@ def status_of(catalog: Catalog, read_through: Month | None = None) -> Status:
             known = {name: value for name, value in entry if name in MonthStatus.model_fields}
             known["model_version"] = published[state.month].model.version
             if effect := entry.effect:
-                known |= {"realised_profit": effect.profit, "save_rate": effect.save_rate}
+                profit = effect.profit if effect.priced else None
+                known |= {"realised_profit": profit, "save_rate": effect.save_rate}
         months.append(MonthStatus.model_validate(dict(state) | known))
     models = champions(published.values(), withdrawn(catalog.workspace))
     unsent = [each.month for each in results.entries if each.targets and not each.sent]
@@ -81,6 +84,7 @@ def status_of(catalog: Catalog, read_through: Month | None = None) -> Status:
         champion=models[max(models)].version if models else None,
         months=tuple(months),
         pooled=results.pooled,
+        offers=results.offers,
         ledger=results.entries,
         currency=published[max(published)].currency if published else None,
         warnings=(*erasure_warnings(catalog), *damaged, *opt_outs, *[advice] * bool(unsent)),

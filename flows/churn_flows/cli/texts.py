@@ -12,6 +12,7 @@ from churn.record import Interval
 from churn.summary import Skipped, Summary
 
 if TYPE_CHECKING:
+    from churn.campaign.records import Effect
     from churn.services.init import Initialised, InitialisedTables
     from churn.services.status import MonthStatus, Status
     from churn.store.workspace import Workspace
@@ -46,11 +47,10 @@ def month_text(workspace: Workspace, result: Summary | Skipped) -> str:
 
 
 def demo_text(workspace: Workspace, status: Status) -> str:
-    from churn.services.demo import COMPANY
+    from churn.services.demo import TRUTH
     from churn.store.published import summary_of
 
-    truth = f"The simulated offer's true save rate is {COMPANY.save_rate:.0%}."
-    shown = status_text(status.model_copy(update={"warnings": (truth,)}))
+    shown = status_text(status.model_copy(update={"warnings": (TRUTH,)}))
     return "\n".join(["", shown, month_text(workspace, summary_of(workspace, None))])
 
 
@@ -114,10 +114,9 @@ def status_text(status: Status) -> str:
         f"The champion is version {status.champion}." if status.champion else "No champion."
     )
     if (pooled := status.pooled) and pooled.save_rate:
-        lines.append(
-            f"All measured campaigns: a save rate of {_range(pooled.save_rate, '.0%')}, and a "
-            f"profit of {_range(pooled.profit, ',.0f')}."
-        )
+        lines.append(f"All measured campaigns: {_effect(pooled)}.")
+    if len(status.offers) > 1:
+        lines += [f"The offer '{name}': {_effect(each)}." for name, each in status.offers.items()]
     if pooled and not pooled.conclusive:
         needed = f": about {pooled.controls_needed:,} would do" if pooled.controls_needed else ""
         lines.append(f"The {pooled.controls:,} controls so far are too few to tell{needed}.")
@@ -125,6 +124,12 @@ def status_text(status: Status) -> str:
         if months is not None:
             lines.append(f"{verb} {', '.join(months) or 'nothing'}.")
     return "\n".join([*lines, *status.warnings]).strip()
+
+
+def _effect(effect: Effect) -> str:
+    rate = _range(effect.save_rate, ".0%") if effect.save_rate else "unknown size"
+    profit = f", and a profit of {_range(effect.profit, ',.0f')}" if effect.priced else ""
+    return f"a save rate of {rate}{profit}"
 
 
 def _month_row(month: MonthStatus) -> list[str]:

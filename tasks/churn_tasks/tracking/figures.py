@@ -46,7 +46,7 @@ def metrics(summary: Summary) -> dict[str, float]:
         "controls": plan.controls,
         "customers": summary.customers,
         **(_forecast(summary.forecast) if summary.forecast else {}),
-        "planned_save_rate": round(plan.terms.save_rate.estimate, 4),
+        "planned_save_rate": round(plan.economics.save_rate, 4),
     }
 
 

@@ -174,11 +174,11 @@ def churn_by_month(forecast: Forecast | None) -> Chart | None:
     }
     if len(rates) < 2:
         return None
-    values = [*rates.values()]
+    values, mean = [*rates.values()], sum(rates.values()) / len(rates)
     return Chart(
         "Churn by month",
         f"The share of customers who left in each month, among those who were left alone: "
-        f"{percent(values[-1])} in the newest, and {percent(sum(values) / len(values))} on average.",
+        f"{percent(values[-1])} in the newest, and {percent(mean)} on average.",
         curves(
             [Line("", [*rates], values, "marked")],
             month_axis([*rates]),

@@ -41,6 +41,10 @@ def _outdated(summary: Summary) -> list[Notice]:
             "So this list may hold customers who have just been contacted, and the model does not "
             f"know who had an offer. Run `churn backfill`{before_sending}.",
         ),
+        "plan": (
+            "An experiment was run this month, in place of this list.",
+            "A month has one campaign, so do not send the list.",
+        ),
     }
     return [Notice("alarm", *notices[part]) for part in summary.outdated]
 

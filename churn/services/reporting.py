@@ -16,9 +16,8 @@ from churn.services.audit import audit_month
 from churn.services.forecasting import forecast_month
 from churn.services.heldout import valued_holdout
 from churn.services.planning import Planned
-from churn.services.restating import with_rollbacks
+from churn.services.restating import as_logged
 from churn.store.catalog import Catalog
-from churn.store.log import withdrawn
 from churn.store.models import StoredModel
 from churn.store.published import SCORES
 from churn.store.publishing import Files, edited, file_digests, keep_edit
@@ -77,7 +76,7 @@ def report_month(
         proposal=planned.list_id,
         scoring=scoring.build,
     )
-    summary = with_rollbacks(summary, withdrawn(workspace))
+    summary = as_logged(workspace, summary)
     names = _readable(insights.importance, workspace.settings.columns.names)
     report, files = render(summary, heldout, insights, training.recipe, names), dict(planned.files)
     deciles = decile_table(heldout, economics).round(4).to_csv(index=False)

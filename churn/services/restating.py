@@ -15,7 +15,7 @@ from churn.store import log
 from churn.store.published import summaries
 from churn.store.restating import republish
 from churn.store.workspace import Workspace
-from churn.summary import Summary
+from churn.summary import Outdated, Summary
 
 
 def restate(workspace: Workspace, since: Month, status: Status) -> None:
@@ -28,7 +28,7 @@ def restate(workspace: Workspace, since: Month, status: Status) -> None:
 
 def summaries_now(workspace: Workspace, status: Status) -> dict[Month, Summary]:
     """The published summaries, with all that has been sent and rolled back since."""
-    sent, withdrawn, found = log.sent_lists(workspace), log.withdrawn(workspace), {}
+    sent, found = log.sent_lists(workspace), {}
     ledger = {entry.month: entry for entry in status.ledger}
     stale = {each.month for each in status.months if each.state == "stale"}
     for month, before in summaries(workspace).items():
@@ -37,8 +37,14 @@ def summaries_now(workspace: Workspace, status: Status) -> dict[Month, Summary]:
             summary = _outdated(summary, "ledger", True)
         if month in sent:
             summary = _with_sent_list(summary, sent[month])
-        found[month] = with_rollbacks(summary, withdrawn)
+        found[month] = as_logged(workspace, summary)
     return found
+
+
+def as_logged(workspace: Workspace, summary: Summary) -> Summary:
+    """With what building the month again does not undo: a rollback, and an experiment."""
+    replaced = isinstance(log.campaigns(workspace).get(summary.month), log.Experiment)
+    return _outdated(_with_rollbacks(summary, log.withdrawn(workspace)), "plan", replaced)
 
 
 def _with_ledger(summary: Summary, ledger: Mapping[Month, LedgerEntry]) -> Summary:
@@ -64,7 +70,7 @@ def _with_sent_list(summary: Summary, sent: log.Sent) -> Summary:
     return _outdated(summary, "list", sent.proposal != summary.proposal)
 
 
-def with_rollbacks(summary: Summary, withdrawn: Collection[Month]) -> Summary:
+def _with_rollbacks(summary: Summary, withdrawn: Collection[Month]) -> Summary:
     challenger = summary.challenger
     if challenger and summary.month in withdrawn:
         sentence = after_rollback(challenger.verdict.sentence)
@@ -76,6 +82,6 @@ def with_rollbacks(summary: Summary, withdrawn: Collection[Month]) -> Summary:
     return _outdated(summary, "model", summary.model.month in withdrawn and not told)
 
 
-def _outdated(summary: Summary, part: str, outdated: bool) -> Summary:
+def _outdated(summary: Summary, part: Outdated, outdated: bool) -> Summary:
     parts = {*summary.outdated, part} if outdated else {*summary.outdated} - {part}
     return summary.model_copy(update={"outdated": tuple(sorted(parts))})

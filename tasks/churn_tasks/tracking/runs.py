@@ -132,7 +132,7 @@ def update_months(workspace: Workspace, status: Status, published: Mapping[Month
         state = states[entry.month]
         run_id, logged = run.info.run_id, run.data.metrics
         tags = _tags(summary, run.info.experiment_id, state_notice(state))
-        tags["status"] = state.full_state
+        tags |= {"status": state.full_state, "sent": str(entry.sent).lower()}
         # MLflow cannot delete a metric, so one that is no longer known becomes NaN.
         found = {name: math.nan for name in figures.RESULTS if name in logged}
         found |= figures.metrics(summary) | figures.results(entry)
@@ -151,7 +151,6 @@ def _tags(summary: Summary, experiment: str, state: Notice | None = None) -> dic
     link = links.markdown("Open the full report", experiment, summary.mlflow.run_id, REPORT)
     return {
         NOTE: description(summary, link, state),
-        "sent": str(summary.sent).lower(),
         "report": summary.files.get(REPORT, ""),  # Its digest.
     }
 

@@ -6,7 +6,7 @@ from churn.months import Month, last_month, shift
 from churn.record import digest_of
 from churn.store import log
 from churn.store.catalog import data_files
-from churn.store.digests import content_digest
+from churn.store.digests import stamp
 from churn.store.erasures import pruned_for
 from churn.store.intake import intake_months, intake_of
 from churn.store.workspace import Workspace
@@ -61,8 +61,7 @@ def first_to_keep(workspace: Workspace) -> Month | None:
 def pruning_cause(workspace: Workspace, first: Month) -> str:
     """It changes with the month, and when a file comes that may bring old rows."""
     folders = workspace.incoming, workspace.tables, workspace.cancellations
-    files = [(p.name, content_digest(workspace, p)) for each in folders for p in data_files(each)]
-    return digest_of(first, files)
+    return digest_of(first, [stamp(path) for each in folders for path in data_files(each)])
 
 
 def pruning_due(workspace: Workspace) -> bool:

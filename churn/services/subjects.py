@@ -193,6 +193,7 @@ def _described(survey: Survey, ids: set[str], accounts: set[str], seen: pd.DataF
     respelt = {each for each in spelt if _loose([each]) <= ours - taken}
     asked = sides[sides["role"] == "opt_outs"]
     opt_outs = {*asked["id"], *asked["account"]} & (ids | accounts | respelt)
+    opt_outs |= {*asked["account"][asked["person"].isin(account_keys(_array(accounts)))]} - {""}
     # An opt-out for `007` never covered `7`.
     opt_outs -= {each for each in _among(opt_outs, intact) if _loose([each]) <= taken}
     if parents := {*theirs["parent"]} - {""}:

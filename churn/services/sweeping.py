@@ -47,12 +47,11 @@ class Sweep:
     def through(self, files: Sequence[Holding]) -> Iterator[Place]:
         """Gives each place just before it is changed, so that no change goes unrecorded."""
         for holding in files:
-            if holding.role != "other":
-                yield from self._table(holding)
-            elif holding.name.startswith(_MESSAGES):
-                yield from self._messages(holding)
-            else:
-                yield from self._other(holding)
+            other = self._messages if holding.name.startswith(_MESSAGES) else self._other
+            try:
+                yield from (other if holding.role == "other" else self._table)(holding)
+            except PermissionError:
+                yield _place(holding, 0, "it may not be read, or not be changed")
 
     @cached_property
     def _anywhere(self) -> Mentions:

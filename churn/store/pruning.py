@@ -27,7 +27,7 @@ def prune_own_files(workspace: Workspace, first: Month, models: Collection[str])
             finish(folder, {m: each.profile for m, each in parts.items() if m >= first})
     for top in (workspace.state, workspace.derived):
         for each in holdings_in(workspace.root, top):
-            month = re.search(rf"/({MONTH})", each.name)
+            month = None if "/tables/" in each.name else re.search(rf"/({MONTH})", each.name)
             # A month's extract rests on who was between subscriptions in the month before.
             limit = shift(first, -1) if "/between_subscriptions/" in each.name else first
             if not (month and month[1] < limit and each.name.endswith(".parquet")):

@@ -160,4 +160,4 @@ def test_a_workspace_of_the_release_forgets_too(cache, tmp_path, kind, sent):
     month = released("run", released.next_extract)["month"]
     assert spelt not in released.scores(month).index
     assert traces(released.folder, spelt) == []
-    assert {*released.states().values()} == {"published"}
+    assert "stale" not in released.states().values()

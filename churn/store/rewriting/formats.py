@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import zipfile
 import zlib
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -52,19 +53,14 @@ def _from_table(file: Path, target: Path, rule: Rule, magic: bytes) -> Swept:
         try:
             kind.write(file, target, verdicts, rule)
             everything = Rule(rule.select, lambda rows: np.zeros(len(rows), bool), rule.reading)
-            if not all(map(_same, verdicts, kind.read(target, everything))):
+            pairs = zip(verdicts, kind.read(target, everything), strict=True)
+            if not all(np.array_equal(before.kept, after.kept) for before, after in pairs):
                 raise Unfaithful("its other rows would not read as before")
         except Unfaithful as obstacle:
             return replace(found, obstacle=str(obstacle))
     if kind is workbooks:  # A title, a chart or a property is in no row.
         found += Swept(mentioned=mentioned_in(target if found.rows else file, rule.mentions))
     return found
-
-
-def _same(before: Verdict, after: Verdict) -> bool:
-    if not (len(before.kept) and len(after.kept)):
-        return len(before.kept) == len(after.kept)
-    return bool(before.kept.equals(after.kept))
 
 
 def _from_gzip(file: Path, target: Path, rule: Rule) -> Swept:
@@ -109,17 +105,17 @@ def mentioned_in(file: Path, mentions: Mentions) -> bool:
     """Anywhere in its bytes or, if it is an archive, in those of its members."""
     if not mentions.ids:
         return False
-    if not zipfile.is_zipfile(file):
-        with file.open("rb") as stream:
-            return _in_stream(stream, mentions)
-    with zipfile.ZipFile(file) as archive:
+    # A RuntimeError is for a password, or a compression that Python lacks.
+    with suppress(RuntimeError, *_DAMAGE), zipfile.ZipFile(file) as archive:
         return any(_in_stream(archive.open(each), mentions) for each in archive.infolist())
+    with file.open("rb") as stream:
+        return _in_stream(stream, mentions)
 
 
 def _in_stream(stream: IO[bytes], mentions: Mentions) -> bool:
     while chunk := stream.read(_CHUNK_BYTES) + stream.readline(_CHUNK_BYTES):
-        # Without its zero bytes, UTF-16 reads as UTF-8 does.
         text = chunk.decode(errors="replace")
+        # Without its zero bytes, UTF-16 reads as UTF-8 does.
         if mentions.within(text) or ("\0" in text and mentions.within(text.replace("\0", ""))):
             return True
     return False

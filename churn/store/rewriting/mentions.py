@@ -1,7 +1,7 @@
 """Finding ids in free text."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -36,9 +36,9 @@ class Mentions:
             for each in self._by_word[word]
         )
 
-    def in_rows(self, table: pa.Table) -> Mask:
-        found = np.zeros(len(table), bool)
-        for cells in table.columns if self.ids else ():
+    def in_rows(self, columns: Sequence[pa.ChunkedArray], rows: int) -> Mask:
+        found = np.zeros(rows, bool)
+        for cells in columns if self.ids else ():
             if pa.types.is_dictionary(cells.type) or pa.types.is_string(cells.type):
                 texts = (cells := cells.cast(pa.string())).unique()
                 texts = texts.filter(pc.greater_equal(pc.utf8_length(texts), self._shortest))

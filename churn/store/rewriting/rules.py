@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from churn.arrays import Mask
 from churn.data.reading.schema import LINE
+from churn.hashing import Keys, keys_of
 from churn.settings import Reading
 from churn.store.rewriting.mentions import Mentions
 
@@ -40,27 +41,38 @@ class Rule:
         cells = block.drop_columns(list(places))
         selected = self.select(cells)
         sought = self.mentions if selected else self.unattributed
-        read = np.full(len(block), bool(selected))
-        return pa.table(selected | places | {_MENTION: sought.in_rows(cells), _READ: read})
+        own = [pa.chunked_array([each]) for each in selected.values()]
+        others = [each for each in cells.columns if not any(map(each.equals, own))]
+        mention, read = sought.in_rows(others, len(block)), np.full(len(block), bool(selected))
+        return pa.table(selected | places | {_MENTION: mention, _READ: read})
 
     def judge(self, narrowed: Sequence[pa.Table]) -> "Verdict":
         none = pa.schema({LINE: pa.int64(), _MENTION: pa.bool_(), _READ: pa.bool_()}).empty_table()
         rows = pa.concat_tables([none, *narrowed], promote_options="default")
         goes = np.array(rows[_READ], bool)
         if goes.any():
-            goes[goes] = self.goes(rows.filter(goes))
-        kept = rows.filter(~goes)
-        places = [name for name in (LINE, HEIGHT, _MENTION, _READ) if name in rows.column_names]
-        mentioned = bool(np.any(kept[_MENTION]))
-        return Verdict(rows.filter(goes), kept.drop_columns(places), mentioned)
+            goes[goes] = self.goes(rows if goes.all() else rows.filter(goes))
+        mentioned = bool(np.asarray(rows[_MENTION])[~goes].any())
+        hashes = np.concatenate([np.empty(0, np.uint64), *map(_hashes, rows.to_batches())])
+        return Verdict(rows.filter(goes), hashes[~goes], mentioned)
+
+
+def _hashes(rows: pa.RecordBatch) -> Keys:
+    """Of each row's selected cells. A blank counts as a column that is not there."""
+    hashes = np.zeros(len(rows), np.uint64)
+    for name in {*rows.column_names} - {LINE, HEIGHT, _MENTION, _READ}:
+        cells = rows[name]
+        keys = cells.to_numpy() if cells.type == pa.uint64() and not cells.null_count else None
+        hashes += (keys_of(cells) if keys is None else keys) * np.asarray(cells.is_valid())
+    return hashes
 
 
 class Verdict(NamedTuple):
     """On one table or sheet."""
 
     going: pa.Table
-    kept: pa.Table
-    """The selected columns of the other rows."""
+    kept: Keys
+    """A hash of each other row."""
     mentioned: bool
 
 

@@ -295,14 +295,15 @@ def _calibrated(
 ) -> tuple[Survival, dict[Month, Reading]]:
     """Factors by month ahead, and levels by calendar month, that match the leavers seen."""
     longest = max(len(cohort.spells.at_risk) for cohort in cohorts)
-    seen, expected = np.zeros((2, len(cohorts), longest))
+    seen, squares, expected = np.zeros((3, len(cohorts), longest))
     for row, cohort in enumerate(cohorts):
         table = pa.table(rough.columns(cohort.inputs, cohort.log_odds))
         ahead = range(1, len(cohort.spells.at_risk) + 1)
         factors = np.exp([raw.get(ordinal(cohort.month) + step, 0) for step in ahead])
         for step, odds in zip(ahead, Curves(rough, cohort.month, table).odds(factors), strict=True):
             at_risk = cohort.spells.at_risk[step - 1]
-            seen[row, step - 1] = at_risk.sum(where=cohort.spells.leaves(step), dtype=float)
+            leavers = at_risk[cohort.spells.leaves(step)].astype(float)
+            seen[row, step - 1], squares[row, step - 1] = leavers.sum(), leavers @ leavers
             expected[row, step - 1] = (at_risk * odds / (1 + odds)).sum(dtype=float)
     by_step = seen.sum(axis=0), expected.sum(axis=0)
     last = rough.bands[-1].first if rough.bands else 1
@@ -320,7 +321,7 @@ def _calibrated(
     for when, level in raw.items():
         left, due = seen[calendar == when], expected[calendar == when]
         residual = np.log((left.sum() + 0.5) / (due.sum() + 0.5))
-        readings[shift(month, when - ordinal(month))] = Reading(
-            level + residual, 1 / (left.max() + 1)
-        )
+        # A month's leavers are seen again from each cohort, so the newest alone tells how many.
+        variance = (squares[calendar == when][-1] + 1) / (left[-1] + 1) ** 2
+        readings[shift(month, when - ordinal(month))] = Reading(level + residual, variance)
     return survival, readings

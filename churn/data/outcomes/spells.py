@@ -11,8 +11,9 @@ from churn.buckets import Bucket
 from churn.data.outcomes.contacts import ip_weights
 from churn.data.outcomes.sources import LEAVER, STAYER, UNKNOWN, knows, outcomes, source_of
 from churn.data.outcomes.timeline import Timeline
-from churn.hashing import Keys, locate
+from churn.hashing import KEY, Keys, locate
 from churn.months import Month, shift
+from churn.parquet import load_table
 
 HEAVIEST = 100
 """A control in two lists counts for about as many. A third would add more noise than truth."""
@@ -68,5 +69,12 @@ class Follower:
     def _read(self, month: Month) -> tuple[Keys, NDArray[np.int8], Values]:
         """The keys, and then their outcomes and weights, with one more for anyone who is absent."""
         keys, found = outcomes(self._monthly, month, self._bucket)
-        weight = np.append(ip_weights(self._monthly, month, keys)[0], 0).astype(np.float32)
-        return keys, np.append(found, np.int8(UNKNOWN)), weight
+        weight, _ = ip_weights(self._monthly, month, keys)
+        if record := self._monthly.sent.get(month):
+            # Dropping those for whom no control stands in would drop all who turn risky. Keeping
+            # them is off by no more than the few whom the offer saves.
+            sent = load_table(record, [KEY, "action"])
+            action = sent["action"].to_numpy()
+            off_list = np.isin(keys, sent[KEY].to_numpy()[action == "extra"])
+            weight[off_list | ("control" not in action)] = 1
+        return keys, np.append(found, np.int8(UNKNOWN)), np.append(weight, 0).astype(np.float32)

@@ -4,10 +4,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from upath import UPath
 
 from churn.buckets import EVERYONE
+from churn.data.outcomes.spells import Follower
+from churn.hashing import KEY, keys_of
 from churn.model.calibration import probability
 from churn.months import shift
+from churn.parquet import save_table
 from churn.settings import Settings
 from churn.survival.curves import Curves
 from churn.training.training import train
@@ -91,3 +95,23 @@ def test_with_three_months_of_history_the_curves_are_rough_and_sane(tmp_path):
     assert curves.survival.months_followed == 2
     *_, there = curves.alone(12)
     assert 1 - there.mean() == pytest.approx(1 - true[11].mean(), rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("actions", "weights"),
+    [
+        (["target", "control", "extra"], [0, 10, 1, 1]),
+        (["target", "target", "extra"], [1, 1, 1, 1]),
+    ],
+)
+def test_a_contact_ends_a_spell_only_where_a_control_stands_in(tmp_path, actions, weights):
+    keys = keys_of(pa.array(list("abcd")))
+    sent = {KEY: keys[:3], "action": actions, "control_share": [0.1] * 3}
+    sent["contacted"] = [action != "control" for action in actions]
+    save_table(record := UPath(tmp_path / "sent.parquet"), pa.table(sent))
+    files = dict.fromkeys(("2026-01", "2026-02", "2026-03"), "id,tenure\na,1\nb,2\nc,3\nd,4")
+    line = timeline(
+        tmp_path, files, "absence", kinds={"tenure": "number"}, sent={"2026-02": record}
+    )
+    spells = Follower(line, EVERYONE).spells("2026-01", keys, np.ones(4))
+    assert spells.at_risk.tolist() == [[1, 1, 1, 1], weights]

@@ -14,6 +14,7 @@ _PAGES = {
     **dict.fromkeys(("quality", "scoring", "commands", "months", "scale"), "benchmarks.md"),
     **dict.fromkeys(("campaigns", "cluster", "tables", "events"), "benchmarks.md"),
     "companies": "benchmarks.md",
+    "survival": "benchmarks.md",
     "studies": "studies.md",
 }
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from churn.arrays import Floats, Mask
 from churn.buckets import Bucket, ParallelMap
+from churn.campaign.follow_up import relative_std
 from churn.campaign.records import Terms
 from churn.campaign.scored_customers import ScoredCustomers
 from churn.data.tables.records import REVENUE
@@ -39,7 +40,8 @@ def spend_for(survival: Survival, terms: Terms) -> Spend | None:
 def own_lifetimes(curves: Curves | Spending, terms: Terms) -> Floats:
     """The discounted months of margin that saving each customer adds or, in a shop, the spend."""
     factors, total = discounts(terms).astype(np.float32), np.zeros(len(curves.table), np.float32)
-    for factor, gained in zip(factors, curves.gained(len(factors)), strict=True):
+    relapse = terms.relapse.hazard.estimate if terms.relapse else 0
+    for factor, gained in zip(factors, curves.gained(len(factors), relapse), strict=True):
         total += factor * gained
     return total.astype(np.float64).round(3)
 
@@ -82,7 +84,7 @@ def lifetime_in(scored: ScoredCustomers, terms: Terms, pmap: ParallelMap) -> flo
     count, risks, squares = np.sum(pmap(partial(_moments, scored, terms), scored.buckets), axis=0)
     months = lifetime(terms, risks / count, squares / risks) if risks else lifetime(terms, 0, 0)
     # Rounded, so that the order of summing changes nobody's value.
-    return round(months, 2)
+    return round(months * terms.worth, 2)
 
 
 def _moments(scored: ScoredCustomers, terms: Terms, bucket: Bucket) -> tuple[int, float, float]:
@@ -118,9 +120,9 @@ def values_in(
     """Each row's value, and whether it is known. `months` of margin turn revenue into value."""
     if not (name := terms.own_values):
         rows = columns.num_rows
-        return np.full(rows, float(terms.settings.customer_value)), np.ones(rows, np.bool_)
+        return np.full(rows, terms.settings.customer_value * terms.worth), np.ones(rows, np.bool_)
     amounts, known = amounts_in(columns, name, "value" if terms.value_column else "monthly_revenue")
-    return amounts * (1.0 if months is None else terms.settings.margin * months), known
+    return amounts * (terms.worth if months is None else terms.settings.margin * months), known
 
 
 def amounts_in(columns: pa.Table, name: str, setting: str) -> tuple[Floats, Mask]:
@@ -148,6 +150,8 @@ def forecast_std(
     variance = (
         survival.risk_level.covariance_of(scored.month)[0, 0] * (risk * (1 - risk) @ gain) ** 2
     )
+    if terms.relapse:
+        variance += (relative_std(terms.relapse.worth) * (saved @ value)) ** 2
     if terms.revenue_column and not terms.value_column:
         unfollowed = _UNFOLLOWED_STD / (1 + survival.months_followed / 3)
         unseen = _SPEND_STD if spend_for(survival, terms) else _UNSEEN_STD

@@ -20,7 +20,8 @@ def configured() -> bool:
         return True
     home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
     profiles = Path(os.environ.get("PREFECT_PROFILES_PATH", home / "profiles.toml"))
-    if not (profiles.exists() or Path("prefect.toml").exists() or _in_shared_files()):
+    in_files = profiles.exists() or Path("prefect.toml").exists() or _in_shared_files()
+    if not in_files and "prefect" not in sys.modules:
         return False  # Without importing Prefect, which takes a second.
     from prefect.settings import get_current_settings
 

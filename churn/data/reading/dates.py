@@ -93,7 +93,7 @@ def _without_time(texts: pa.Array) -> pa.Array:
 
 
 def _is_short(text: str | None) -> bool:
-    return re.fullmatch(_SHORT, text or "") is not None
+    return text is not None and len(text) == 8 and re.fullmatch(_SHORT, text) is not None
 
 
 def _year_comes_first(texts: list[str]) -> bool:

@@ -21,6 +21,11 @@ _SAMPLE_BYTES = 1 << 18
 """More than chardet examines, so that it knows that a last character may be cut."""
 _ASCII_UNCHANGED = ("ascii", "utf-8", "utf-8-sig", "cp1252")
 """The usual encodings, in which a chunk of ASCII needs no decoding."""
+_DETECTION: dict[str, Any] = {
+    "encoding_era": chardet.EncodingEra.MODERN_WEB,
+    "prefer_superset": True,
+    "exclude_encodings": ["cp1257"],  # Or Western names such as Nørgaard are taken for Baltic.
+}
 
 
 def another_format() -> Refusal:
@@ -92,11 +97,7 @@ class Text:
 
 
 def text_of(part: Part, encoding: str | None) -> Text:
-    era = chardet.EncodingEra.MODERN_WEB
-    encoding = (
-        encoding
-        or chardet.detect(_sample(part), encoding_era=era, prefer_superset=True)["encoding"]
-    )
+    encoding = encoding or chardet.detect(_sample(part), **_DETECTION)["encoding"]
     if encoding is None:
         raise another_format()
     try:

@@ -204,6 +204,13 @@ def test_the_encoding_is_detected(desk, encoding, plans):
     assert desk.rows(f"id,plan\n{rows}".encode(encoding), KINDS)["plan"] == plans * 30
 
 
+@pytest.mark.parametrize("names", [["Jessen", "Nørgaard"], ["Quiroga", "Acuña", "Sandoval"]])
+def test_western_names_are_not_taken_for_baltic_ones(desk, names):
+    rows = "".join(f"C{i},{name},Basic,no\n" for i, name in enumerate(names * 100))
+    content = f"id,plan,tier,churn\n{rows}".encode("cp1252")
+    assert desk.rows(content, KINDS)["plan"] == names * 100
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "mac_roman", "cp500", "utf-16"])
 def test_the_encoding_in_the_settings_is_obeyed(desk, encoding):
     content = "id,plan\n1,Logroño\n".encode(encoding)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from churn.evaluation.records import Evaluation, GroupTest
-from churn.formats import joined, month_name, number, percent, plural
+from churn.formats import joined, month_name, percent, plural
 from churn.report.words import escaped
 from churn.scoring.model import Model
 from churn.settings import Source
@@ -80,7 +80,7 @@ def _results(evaluation: Evaluation) -> str:
     test = _TESTS[evaluation.kind].format(rows=plural(evaluation.customers, "row"), when=when)
     return (
         f"{test} Of those, {percent(evaluation.churn_rate)} left. The AUC was {area.estimate:.3f} "
-        f"({area.low:.3f} to {area.high:.3f}) and the log loss {evaluation.log_loss:.4f}. The "
+        f"({area.low:.3f} to {area.high:.3f}), and the "
         f"riskiest tenth left {evaluation.top_decile_lift:.1f} times as often as the average."
     )
 
@@ -98,14 +98,11 @@ def _limits(training: TrainingCard, evaluation: Evaluation) -> list[str]:
 def _by_group(groups: Mapping[str, Mapping[str, GroupTest]]) -> list[str]:
     if not groups:
         return ["No protected column was found or set (`columns.protected`)."]
-    rows = [
-        f"| {escaped(column)} | {escaped(name)} | {percent(test.predicted)} | "
+    lines = [
+        f"- {escaped(f'{column}: {name}')}. Predicted churn {percent(test.predicted)}, actual "
         f"{percent(test.actual.estimate)} ({percent(test.actual.low)} to "
-        f"{percent(test.actual.high)}) | {'–' if test.auc is None else number(test.auc, 3)} |"
+        f"{percent(test.actual.high)}){'' if test.auc is None else f', AUC {test.auc:.3f}'}."
         for column, tests in groups.items()
         for name, test in tests.items()
     ]
-    if not rows:
-        return ["No group had 20 customers in the test."]
-    header = ["| Column | Group | Predicted churn | Actual churn | AUC |", "|---|---|--:|--:|--:|"]
-    return [*header, *rows]
+    return lines or ["No group had 20 customers in the test."]

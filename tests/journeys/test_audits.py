@@ -31,7 +31,7 @@ def test_an_ignored_column_is_audited_while_it_lasts_and_each_version_has_a_card
     assert set(first["fairness"]["Sex"]) == {"F", "M"}
     assert sum(each["customers"] for each in first["fairness"]["Sex"].values()) == first["active"]
     card = mlflow_of(churn).get_model_version("churn", "1").description
-    assert "| Sex | F |" in card
+    assert "- Sex: F. Predicted churn" in card
     assert "- Sex: It is listed in columns.ignore." in card
     shutil.copy(months["2025-02"], churn.folder / "incoming")
     assert churn("run")["fairness"] == {}

@@ -96,7 +96,7 @@ def test_settings_choose_what_is_audited_and_what_is_kept(tmp_path):
     assert set(summary.fairness) == {"region"}
     assert "<i>north" not in (tmp_path / "reports" / MONTH / "report.html").read_text()
     card = card_of(*timeline_of(tmp_path, summary), summary.model.build)
-    assert "| region | &lt;i&gt;north\\| |" in card
+    assert "- region: &lt;i&gt;north\\|. Predicted churn" in card
     titles = ["Purpose", "Data", "Limits", "Results by group", "Columns used", "Columns left out"]
     assert all(f"#### {title}\n" in card for title in titles)
 

@@ -161,6 +161,7 @@ def _profit(months: Sequence[Arms]) -> Interval:
         for arm in (targets, controls):
             squares = max(arm.net_squares - arm.net**2 / arm.known, 0) + pseudo
             variance += size**2 * squares / (arm.known + 2) ** 2
+    variance += sum(month.value_std * _saved_value(month) for month in months) ** 2
     half = Z95 * math.sqrt(variance)
     return Interval(estimate=profit, low=max(profit - half, least), high=min(profit + half, most))
 

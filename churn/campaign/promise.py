@@ -89,7 +89,7 @@ def _offer_plan(
 def _mean_value(stats: Sequence[BucketStats], terms: Terms) -> float:
     """Among those still there whose value is known."""
     if not terms.own_values:
-        return terms.settings.customer_value
+        return terms.settings.customer_value * terms.worth
     valued = sum(each.valued for each in stats)
     return round(sum(each.total_value for each in stats) / max(valued, 1), 6)
 

@@ -37,6 +37,8 @@ class Arms(Record):
     controls: Arm
     assumed: float
     """The save rate in the month's settings, which a control group should be able to show."""
+    value_std: float = 0
+    """The relative standard error of the values, where follow-up has revalued them."""
 
 
 class Effect(Record):

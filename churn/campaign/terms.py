@@ -9,6 +9,7 @@ from upath import UPath
 from churn.buckets import ParallelMap
 from churn.campaign.effect import blend
 from churn.campaign.eligibility import columns_in
+from churn.campaign.follow_up import Relapse
 from churn.campaign.list_columns import EXPERIMENT
 from churn.campaign.offer_records import OwnRates
 from churn.campaign.optouts import linked_months, opted_out
@@ -31,6 +32,7 @@ def terms_of(
     evidence: Mapping[str, Effect] | None,
     snapshot: bool,
     own_rates: Mapping[str, OwnRates] = {},
+    relapse: Relapse | None = None,
 ) -> Terms:
     """`evidence` and `own_rates` are by the offer's name."""
 
@@ -71,6 +73,7 @@ def terms_of(
         segment_column=column(settings.columns.segment),
         horizon=timeline.outcome.horizon,
         snapshot=snapshot,
+        relapse=relapse,
     )
 
 

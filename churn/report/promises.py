@@ -27,6 +27,8 @@ def assumptions(plan: Plan) -> list[str]:
             f" on average: a margin of {figure(100 * settings.margin)}% on "
             f"“{terms.revenue_column}”{lifetime if plan.lifetime_months else ''}"
         )
+    if terms.worth < 1:
+        value += ", allowing for saves that wear off"
     if not terms.uniform:
         offers = (f"{costs(each)} {planned_rate(plan, each)}" for each in terms.offers)
         return [f"Keeping a customer is worth {value}.", *offers]

@@ -7,12 +7,15 @@ from dataclasses import dataclass, replace
 
 from churn.buckets import ParallelMap, on_threads
 from churn.campaign.effect import arms_of, estimate
+from churn.campaign.follow_up import Relapse
 from churn.campaign.records import Accuracy, Arms, Effect, LedgerEntry
+from churn.campaign.relapse import revalued
 from churn.data.outcomes.sources import Inactivity, knows, source_of
 from churn.data.outcomes.timeline import Timeline
 from churn.files import load_if_there, save
 from churn.months import Month, shift
-from churn.record import Record, digest_of
+from churn.record import Interval, Record, digest_of
+from churn.services.following import Lasting, lasting_of
 from churn.services.history import content_of
 from churn.store import log
 from churn.store.scorings import Scoring, risks_folder
@@ -31,6 +34,13 @@ class MonthResult(Record):
     offers: dict[str, tuple[Arms, ...]] | None = None
     """The same for each offer, in strata. The first release, with its one offer, stored none."""
 
+    def at(self, worth: Interval | None) -> "MonthResult":
+        """With its saves counted at that share of their planned value."""
+        if not (worth and self.arms and self.offers is not None):
+            return self
+        offers = {name: tuple(revalued(x, worth) for x in own) for name, own in self.offers.items()}
+        return self.model_copy(update={"arms": revalued(self.arms, worth), "offers": offers})
+
 
 @dataclass(frozen=True)
 class Ledger:
@@ -39,6 +49,7 @@ class Ledger:
     """Over the measured campaigns of the offer that was asked for, or of those in [offers]."""
     arms: dict[str, list[Arms]]
     """All that was measured of each offer, in experiments too."""
+    relapse: Relapse | None
 
     @property
     def offers(self) -> dict[str, Effect]:
@@ -55,18 +66,20 @@ def ledger(
     """The `published` months, with the outcomes that were known at the end of the timeline."""
     campaigns, current = log.campaigns(workspace), workspace.settings.campaign.offers or [offer]
     entries, totals, by_offer = [], [], defaultdict(list)
+    lasting = lasting_of(workspace, timeline, published, pmap)
     for month in sorted({*published, *timeline.sent.keys() & campaigns.keys()}):
         summary, ran = published.get(month), campaigns.get(month)
         result = _result(workspace, timeline, month, summary, ran, pmap)
+        result = result.at(lasting.worth.get(month))
         offers = result.offers or {}
         for name, strata in offers.items():
             by_offer[name] += strata
         if result.arms and offers.keys() & current:
             totals.append(result.arms)
         if summary:
-            entries.append(_entry(summary, ran, result))
+            entries.append(_entry(summary, ran, result, lasting))
     pooled = totals if workspace.settings.campaign.offers else by_offer.get(offer, [])
-    return Ledger(tuple(entries), estimate(pooled), dict(by_offer))
+    return Ledger(tuple(entries), estimate(pooled), dict(by_offer), lasting.relapse.get(offer))
 
 
 def _effects(arms: Mapping[str, Sequence[Arms]]) -> dict[str, Effect]:
@@ -74,7 +87,7 @@ def _effects(arms: Mapping[str, Sequence[Arms]]) -> dict[str, Effect]:
 
 
 def _entry(
-    summary: Summary, ran: log.Sent | log.Experiment | None, result: MonthResult
+    summary: Summary, ran: log.Sent | log.Experiment | None, result: MonthResult, lasting: Lasting
 ) -> LedgerEntry:
     plan = ran.plan if isinstance(ran, log.Sent) else summary.campaign
     experiment = ran if isinstance(ran, log.Experiment) else None
@@ -87,6 +100,8 @@ def _entry(
         effect=estimate([result.arms]) if result.arms else None,
         offers=_effects(result.offers or {}),
         experiment=bool(experiment),
+        follow_up=lasting.follow_ups.get(summary.month),
+        worth=lasting.worth.get(summary.month),
     )
 
 

@@ -64,7 +64,7 @@ def plan_month(
         learning = learn(catalog, timeline, campaign, results.arms, stored.training.columns)
         known = learning.campaign, learning.effects, kind == "snapshot", learning.own_rates
         with in_currency(workspace.settings.report.currency):
-            terms = terms_of(timeline, workspace.settings, *known)
+            terms = terms_of(timeline, workspace.settings, *known, results.relapse)
             listing = choose(base, terms, suppressed, trusted, pmap)
         plan, evidence = listing.plan, learning.evidence
         added = {

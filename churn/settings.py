@@ -113,7 +113,7 @@ class Columns(Section):
     ignore: Names = ()
     """Never a feature."""
     keep: Names = ()
-    """A feature even if it looks like a leak, or is carried."""
+    """A feature even if it looks like a leak, is carried, or is protected like ethnicity."""
     value: str | None = None
     """What keeping each customer is worth."""
     monthly_revenue: str | None = None

@@ -14,8 +14,9 @@ from churn.evaluation.metrics import Confusion
 from churn.evaluation.records import SMALLEST, Insights
 from churn.model.recipe import Recipe
 from churn.money import prefix
-from churn.report import fairness, figures, forecast, notices, offer_words, promises, words
+from churn.report import fairness, figures, forecast, lasting, notices, offer_words, promises, words
 from churn.report.html import render_page, sections
+from churn.report.lasting_chart import lasting_chart
 from churn.report.offers import budget_chart
 from churn.report.svg import as_file
 from churn.report.tuning import tuning
@@ -54,6 +55,7 @@ def render(
         "forecast": forecast.leavers_chart(summary),
         "forecast_revenue": forecast.revenue_chart(summary),
         "budget": budget_chart(plan),
+        "lasting": lasting_chart(summary.ledger),
         **figures.of_ledger(summary.ledger),
     }
     html = render_page(
@@ -61,6 +63,7 @@ def render(
         **_context(summary),
         forecast=forecast,
         fairness=fairness,
+        lasting=lasting,
         offer_words=offer_words,
         insights=insights,
         recipe=recipe,

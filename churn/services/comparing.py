@@ -9,16 +9,14 @@ from upath import UPath
 from churn.campaign.terms import terms_of
 from churn.campaign.value import lifetime
 from churn.compare.cases import Valuer
-from churn.data.contract.changes import AcceptedExtract
 from churn.data.outcomes.known import too_few
 from churn.data.outcomes.sources import knows, source_of
 from churn.data.outcomes.timeline import Timeline
 from churn.errors import Refusal, UsageError
 from churn.months import Month, shift
-from churn.services.acceptance import standing_faults
-from churn.services.admission import changes_in
 from churn.services.heldout import own_values
-from churn.services.history import review, timeline_of
+from churn.services.history import timeline_of
+from churn.services.vetting import vetted_extracts
 from churn.settings import Settings
 from churn.store.catalog import Catalog
 from churn.training.training import train
@@ -74,18 +72,8 @@ def _alone(catalog: Catalog, file: UPath, month: Month) -> Timeline:
 
 
 def _with_history(catalog: Catalog, through: Month) -> tuple[Timeline, list[str]]:
-    """What runs have decided stands. Other months are checked here, and nothing is recorded."""
-    refused = []
-    good: list[AcceptedExtract] = []
-    for month in [each for each in catalog.files if each <= through]:
-        seen = review(catalog, month, good)
-        stands, faulty = seen.good, bool(seen.refusal)
-        if stands and not (seen.settled or faulty):
-            found = changes_in(catalog, stands.extract, month, good)
-            faulty = bool(found.findings or standing_faults(catalog, month))
-            stands = None if faulty else replace(stands, changes=found)
-        good += [stands] if stands else []
-        refused += [month] if faulty else []
+    settings = catalog.workspace.settings
+    good, refused = vetted_extracts(catalog, through)
     timeline = timeline_of(catalog, good[-1].month if good else through, good)
     warnings = [f"The extract for {m} is left out, as a run would refuse it." for m in refused]
     return timeline, warnings

@@ -57,7 +57,8 @@ def measure(quick: bool = False) -> str:
             "months of history, up to a December. That month is run and its list is sent, and then "
             "January is run. Plans get the true save rate, and take value from revenue. Where "
             f"saves wear off, {_EARLY_CAMPAIGNS} lists with half held out were sent at least "
-            f"{_FOLLOW_UP} months before. The forecast is December's. Each figure is the product's "
+            f"{_FOLLOW_UP} months before, and each month since was scored. "
+            "The forecast is December's. Each figure is the product's "
             f"÷ the true expectation, averaged over {len(seeds)} seeds that nothing was tuned on. "
             "The target is within 10%, and 5% for leavers. `training.effort` is `quick`.",
             table(["Company", *_TOLERANCES, "Range holds"], rows),
@@ -98,7 +99,9 @@ def _with_history(company: Company, folder: Path) -> Loop:
         loop.run(training=number == 0)
         loop.send()
     loop.settings["campaign.control_share"] = 0.1
-    loop.wait(_FOLLOW_UP - 1)
+    for _ in range(_FOLLOW_UP - 1):
+        loop.run(training=False)
+        loop.wait()
     return loop
 
 

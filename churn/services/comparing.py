@@ -72,7 +72,6 @@ def _alone(catalog: Catalog, file: UPath, month: Month) -> Timeline:
 
 
 def _with_history(catalog: Catalog, through: Month) -> tuple[Timeline, list[str]]:
-    settings = catalog.workspace.settings
     good, refused = vetted_extracts(catalog, through)
     timeline = timeline_of(catalog, good[-1].month if good else through, good)
     warnings = [f"The extract for {m} is left out, as a run would refuse it." for m in refused]

@@ -204,10 +204,10 @@ def test_the_encoding_is_detected(desk, encoding, plans):
     assert desk.rows(f"id,plan\n{rows}".encode(encoding), KINDS)["plan"] == plans * 30
 
 
-@pytest.mark.parametrize("names", [["Jessen", "Nørgaard"], ["Quiroga", "Acuña", "Sandoval"]])
+@pytest.mark.parametrize("names", [["Câmara", "Santos"], ["Quiroga", "Acuña", "Sandoval"]])
 def test_western_names_are_not_taken_for_baltic_ones(desk, names):
-    rows = "".join(f"C{i},{name},Basic,no\n" for i, name in enumerate(names * 100))
-    content = f"id,plan,tier,churn\n{rows}".encode("cp1252")
+    rows = "".join(f"{i},{name},Basic,9.99,no\n" for i, name in enumerate(names * 100))
+    content = f"id,plan,tier,fee,churn\n{rows}".encode("cp1252")
     assert desk.rows(content, KINDS)["plan"] == names * 100
 
 

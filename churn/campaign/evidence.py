@@ -57,12 +57,12 @@ class Evidence:
             return np.zeros(len(self.rows))
         return np.asarray(self.rows[chance_of(arm)].fill_null(0))
 
-    def trial(self, offer: str) -> tuple[Trial, list[Codes]]:
+    def trial(self, offer: str) -> Trial:
         """Those who could have been drawn both for that offer and for none, and were for one."""
         chance, alone, offered = self.chance(offer), self.chance(CONTROL), self.got(offer)
         rows = (offered | self.got(CONTROL)) & (chance > 0) & (alone > 0)
         contacted, reach, folds = (self.rows[n].to_numpy() for n in ("contacted", "reach", "fold"))
-        trial = Trial(
+        return Trial(
             offered=offered[rows],
             chance=chance[rows] / (chance + alone)[rows],
             contacted=contacted[rows],
@@ -70,8 +70,8 @@ class Evidence:
             left=self.left[rows],
             risk=self.columns[RISK].to_numpy()[rows],
             folds=folds[rows],
+            codes=[each[rows] for each in self.codes],
         )
-        return trial, [each[rows] for each in self.codes]
 
 
 def gather(

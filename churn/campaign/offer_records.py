@@ -57,7 +57,8 @@ class OwnRates(Record):
     average_std: float
     shapes_std: float
     """The standard error of a factor, now 1, on all the changes."""
-    split: Split
+    split: Split | None
+    """None unless this offer's own held-out evidence is clear enough to say who differs."""
 
 
 class OfferPlan(Record):

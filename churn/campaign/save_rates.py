@@ -1,7 +1,7 @@
 """Learning whom an offer saves, by a doubly robust learner that is judged on held-out customers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,7 +19,9 @@ from churn.intervals import Z95
 from churn.record import Interval
 
 _SHOWN = 2.6
-"""The standard errors by which held-out rates must follow the outcomes, to be used."""
+"""The standard errors by which held-out rates must follow the outcomes, to show a difference."""
+_LIKELY = 0.5
+"""Enough to use an offer's own rates, once another offer has shown that customers differ."""
 _SHAPES_DOUBT = 0.2
 """The prior standard deviation of the factor by which the fitted changes are too large."""
 _NEGLIGIBLE = 0.003
@@ -39,6 +41,13 @@ class Trial:
     risk: Floats
     """If left alone, as predicted without their own outcome."""
     folds: NDArray[np.intp]
+    codes: Sequence[Codes]
+    """Their bin in each column."""
+
+    @property
+    def large_enough(self) -> bool:
+        arms = self.left[self.offered], self.left[~self.offered]
+        return all(min(left.sum(), (~left).sum()) >= FEWEST for left in arms)
 
     def rates(self, average: float) -> tuple[Floats, Floats]:
         """Each customer's doubly robust estimate of their own save rate, and its inverse variance.
@@ -70,45 +79,63 @@ class Learnt(NamedTuple):
     """The average and the shapes, as fitted without each fold."""
 
 
-def learn_rates(trial: Trial, binnings: Sequence[Binning], codes: Sequence[Codes]) -> Learnt:
-    arms = (trial.left[trial.offered], trial.left[~trial.offered])
-    if min(min(left.sum(), (~left).sum()) for left in arms) < FEWEST:
-        return Learnt(None, [])
-    average = trial.average()
-    rates, weights = trial.rates(average)
-    weights /= max(np.mean(weights * (rates - average) ** 2), 1)
-    by_fold, held_out = [], np.zeros(len(rates))
-    for fold in range(FOLDS):
-        rest = trial.folds != fold
-        shapes = fit_shapes(binnings, [each[rest] for each in codes], rates[rest], weights[rest])
-        held_out[~rest] = changes(shapes, codes)[~rest]
-        by_fold.append((float(np.average(rates[rest], weights=weights[rest])), shapes))
-    agreement = weights * held_out * (rates - average)
-    noise, information = math.sqrt(agreement @ agreement), weights @ held_out**2
-    if agreement.sum() <= _SHOWN * max(noise, math.sqrt(information)):
-        return Learnt(None, by_fold)
-    # The held-out slope of outcomes on predictions says how far the changes hold.
-    precision = information + _SHAPES_DOUBT**-2
-    factor = min((agreement.sum() + _SHAPES_DOUBT**-2) / precision, 1)
-    fitted = {
-        column: factor * shape
-        for column, shape in fit_shapes(binnings, codes, rates, weights).items()
-        if np.average(shape[codes[column]] ** 2, weights=weights) > _NEGLIGIBLE**2
+def learn_rates(
+    trials: Mapping[str, Trial], binnings: Sequence[Binning]
+) -> dict[str, Learnt]:
+    """For each offer with enough leavers and stayers in both arms."""
+    fits = {name: _Fit(trial, binnings) for name, trial in trials.items() if trial.large_enough}
+    least = _LIKELY if any(fit.held >= _SHOWN for fit in fits.values()) else _SHOWN
+    return {
+        name: Learnt(fit.own_rates() if fit.held >= least else None, fit.by_fold)
+        for name, fit in fits.items()
     }
-    found = [_best_split(binnings[c], codes[c], rates, weights, trial.risk) for c in fitted]
-    if not (split := max(filter(None, found), key=_clarity, default=None)):
-        return Learnt(None, by_fold)
-    own = OwnRates(
-        average=round(average, 5),
-        shapes=tuple(
-            Shape(binning=binnings[column], changes=tuple(shape.round(4)))
-            for column, shape in fitted.items()
-        ),
-        average_std=round(weights.sum() ** -0.5, 5),
-        shapes_std=round(precision**-0.5, 5),
-        split=split,
-    )
-    return Learnt(own, by_fold)
+
+
+class _Fit:
+    """One offer's save rates, fitted without each fold in turn and tried on that fold."""
+
+    def __init__(self, trial: Trial, binnings: Sequence[Binning]) -> None:
+        self._trial, self._binnings, self._average = trial, binnings, trial.average()
+        rates, weights = trial.rates(self._average)
+        weights /= max(np.mean(weights * (rates - self._average) ** 2), 1)
+        self._rates, self._weights = rates, weights
+        self.by_fold, held_out = [], np.zeros(len(rates))
+        for fold in range(FOLDS):
+            rest = trial.folds != fold
+            codes = [each[rest] for each in trial.codes]
+            shapes = fit_shapes(binnings, codes, rates[rest], weights[rest])
+            held_out[~rest] = changes(shapes, trial.codes)[~rest]
+            self.by_fold.append((float(np.average(rates[rest], weights=weights[rest])), shapes))
+        agreement = weights * held_out * (rates - self._average)
+        self._agreement, self._information = agreement.sum(), weights @ held_out**2
+        noise = math.sqrt(max(agreement @ agreement, self._information))
+        self.held = self._agreement / noise if noise else 0
+        """The standard errors by which the held-out rates follow the outcomes."""
+
+    def own_rates(self) -> OwnRates:
+        codes, rates, weights = self._trial.codes, self._rates, self._weights
+        # The held-out slope of outcomes on predictions says how far the changes hold.
+        precision = self._information + _SHAPES_DOUBT**-2
+        factor = min((self._agreement + _SHAPES_DOUBT**-2) / precision, 1)
+        fitted = {
+            column: factor * shape
+            for column, shape in fit_shapes(self._binnings, codes, rates, weights).items()
+            if np.average(shape[codes[column]] ** 2, weights=weights) > _NEGLIGIBLE**2
+        }
+        found = [
+            _best_split(self._binnings[column], codes[column], rates, weights, self._trial.risk)
+            for column in (fitted if self.held >= _SHOWN else [])
+        ]
+        return OwnRates(
+            average=round(self._average, 5),
+            shapes=tuple(
+                Shape(binning=self._binnings[column], changes=tuple(shape.round(4)))
+                for column, shape in fitted.items()
+            ),
+            average_std=round(weights.sum() ** -0.5, 5),
+            shapes_std=round(precision**-0.5, 5),
+            split=max(filter(None, found), key=_clarity, default=None),
+        )
 
 
 def changes(shapes: dict[int, Floats], codes: Sequence[Codes]) -> Floats:

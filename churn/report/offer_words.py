@@ -1,6 +1,6 @@
 """What each offer costs, what it does and for whom, in sentences. Light to import."""
 
-from churn.campaign.offer_records import Group, Split
+from churn.campaign.offer_records import RISK, Group, Split
 from churn.campaign.records import OfferTerms, Plan
 from churn.formats import figure, joined, number, percent, plural
 from churn.money import money, price
@@ -34,8 +34,8 @@ def planned_rate(plan: Plan, offer: OfferTerms) -> str:
 
 def effect(offer: OfferTerms) -> str:
     """Of those who would have left, and only as far as the evidence goes."""
-    if own := offer.own_rates:
-        sides = zip((own.split.inside, own.split.outside), _whom(own.split), strict=True)
+    if split := offer.own_rates and offer.own_rates.split:
+        sides = zip((split.inside, split.outside), _whom(split), strict=True)
         (first, whom), (second, others) = sorted(sides, key=lambda s: -s[0].save_rate.estimate)
         return (
             f"{title(offer)} {_does(first.save_rate)} among customers {whom}. Among those "
@@ -46,14 +46,16 @@ def effect(offer: OfferTerms) -> str:
             f"{title(offer)} has not been measured yet. It is assumed to keep "
             f"{percent(offer.assumed, 0)} of those who would leave."
         )
-    return (
-        f"{title(offer)} {_does(offer.evidence.save_rate)}. "
-        "The evidence so far supports one rate for everyone."
+    whom = (
+        "The plan follows early signs of whom it suits, which are not yet clear enough to state."
+        if offer.own_rates
+        else "The evidence so far supports one rate for everyone."
     )
+    return f"{title(offer)} {_does(offer.evidence.save_rate)}. {whom}"
 
 
 def other_columns(offer: OfferTerms) -> str:
-    if not (own := offer.own_rates):
+    if not (own := offer.own_rates) or not own.split:
         return ""
     telling = [each for each in own.shapes if max(each.changes) - min(each.changes) >= 0.1]
     names = [f"“{e.binning.name}”" for e in telling if e.binning.column != own.split.binning.column]
@@ -90,7 +92,7 @@ def _whom(split: Split) -> tuple[str, str]:
         return f"{whose} “{binning.categories[0]}”", f"{whose} anything else"
     if not binning.edges:
         return f"{whose} blank", f"{whose} filled in"
-    edge = figure(binning.edges[0])
+    edge = (percent if binning.column == RISK else figure)(binning.edges[0])
     if binning.kind == "date":
         return f"{whose} over {edge} days ago", f"{whose} more recent"
     return f"{whose} over {edge}", f"{whose} {edge} or less"

@@ -79,10 +79,7 @@ def learn(
     named = {column: readable.get(name_key(column), column) for column in features}
     if not (evidence := gather(timeline, recorded, named, also, catalog.pmap)):
         return Learning(campaign, effects, (*notes,))
-    learnt = {}
-    for name in names:
-        trial, codes = evidence.trial(name)
-        learnt[name] = learn_rates(trial, evidence.binnings, codes)
+    learnt = learn_rates({name: evidence.trial(name) for name in names}, evidence.binnings)
     return Learning(campaign, effects, (*notes,), evidence, learnt)
 
 

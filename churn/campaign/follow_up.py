@@ -31,8 +31,10 @@ class FollowedMonth(Record):
     expected_targets: float | None = None
     """By the plan's forecasts. None if it had none."""
     expected_controls: float | None = None
-    contrast: Contrast | None = None
-    """At the horizon, of those still there. After it, of the month's leavers or spend."""
+    unforeseen: Contrast | None = None
+    """After the horizon: of the month's leavers or spend, beyond the newest forecast of them."""
+    foreseen: Contrast | None = None
+    """Of that forecast beyond the list's own, where the month before was scored."""
     excess_hazard: float = 0
     """How much faster than their curves the controls left, after the horizon."""
 
@@ -44,6 +46,8 @@ class FollowUp(Record):
     spend: bool
     """Whether `months` hold spend."""
     months: tuple[FollowedMonth, ...]
+    saves: Contrast | None = None
+    """Of who was still there at the horizon."""
     gained: tuple[float, ...] = ()
     """The share of a save's value that falls in each month up to the cap, with no relapse."""
 

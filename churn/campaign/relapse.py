@@ -1,4 +1,4 @@
-"""Whether saves last: one estimate from all the lists that were followed. Light to import.
+"""Whether saves last: one estimate from the newest lists that were followed. Light to import.
 
 The prior says that saves probably last, and the estimate is the posterior's median. So it is
 exactly zero until the evidence says otherwise, and noise does not eat into the value of saves.
@@ -13,9 +13,12 @@ from churn.campaign.follow_up import FollowUp, Relapse, relative_std
 from churn.campaign.records import Arm, Arms
 from churn.record import Interval
 
-_HAZARDS = [step / 400 for step in range(241)]
+_HAZARDS = [step / 200 for step in range(121)]
 _SAVES_LAST, _MEAN_IF_NOT = 0.65, 0.2
 """The prior: the chance of no relapse at all, and otherwise an exponential law."""
+_NEWEST = 24
+_SHOWN = 0, 0.5, 1
+"""The shares of a relapse that may show in the customers' columns before they leave."""
 _SAVES_STD = 0.33
 """How far the number of saves may be from the plans', as a share."""
 
@@ -23,13 +26,19 @@ _SAVES_STD = 0.33
 def relapse_in(follow_ups: Sequence[FollowUp]) -> Relapse | None:
     """None until a list that was planned on forecasts has been followed beyond its horizon."""
     followed = [each for each in follow_ups if each.gained and len(each.months) > each.horizon]
+    followed = followed[-_NEWEST:]
     if not followed:
         return None
     saves = _saves(followed)
-    fits = [sum(_log_likelihood(each, saves, hazard) for each in followed) for hazard in _HAZARDS]
+    fits = [
+        [sum(_log_likelihood(each, saves, hazard, shown) for each in followed) for shown in _SHOWN]
+        for hazard in _HAZARDS
+    ]
+    best = max(map(max, fits))
+    chances = [sum(math.exp(fit - best) for fit in each) for each in fits]
     tail = [math.exp(-hazard / _MEAN_IF_NOT) for hazard in _HAZARDS[1:]]
-    prior, best = [sum(tail) * _SAVES_LAST / (1 - _SAVES_LAST), *tail], max(fits)
-    below = list(accumulate(p * math.exp(fit - best) for p, fit in zip(prior, fits, strict=True)))
+    prior = [sum(tail) * _SAVES_LAST / (1 - _SAVES_LAST), *tail]
+    below = list(accumulate(p * chance for p, chance in zip(prior, chances, strict=True)))
     median, low, high = (_HAZARDS[bisect_left(below, q * below[-1])] for q in (0.5, 0.025, 0.975))
     worth, least, most = (round(followed[-1].worth(each), 4) for each in (median, high, low))
     return Relapse(
@@ -44,19 +53,22 @@ def _saves(followed: Sequence[FollowUp]) -> float:
     """The saves that the horizon showed, for each one that was planned."""
     total = precision = 1 / _SAVES_STD**2
     for each in followed:
-        if found := each.months[each.horizon - 1].contrast:
+        if found := each.saves:
             total += found.planned * found.observed / found.variance
             precision += found.planned**2 / found.variance
     return max(total / precision, 0)
 
 
-def _log_likelihood(follow_up: FollowUp, saves: float, hazard: float) -> float:
-    return -sum(
-        (found.observed - found.expected(saves * (1 - hazard) ** since, hazard)) ** 2
-        / (2 * found.variance)
-        for since, month in enumerate(follow_up.months[follow_up.horizon :])
-        if (found := month.contrast)
-    )
+def _log_likelihood(follow_up: FollowUp, saves: float, hazard: float, shown: float) -> float:
+    """`shown` is the share of the relapse that shows in the customers' later risks."""
+    total = 0.0
+    for month in follow_up.months[follow_up.horizon :]:
+        foreseen = hazard * shown if month.foreseen else 0
+        for found, part in ((month.unforeseen, hazard - foreseen), (month.foreseen, foreseen)):
+            if found:
+                total -= (found.observed - found.expected(saves, part)) ** 2 / found.variance / 2
+        saves *= 1 - hazard
+    return total
 
 
 def worth_of(own: FollowUp | None, planned: Relapse | None, found: Relapse) -> Interval:

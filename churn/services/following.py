@@ -22,7 +22,7 @@ from churn.store.workspace import Workspace
 from churn.summary import Summary
 
 
-class Followed(Record):
+class Stored(Record):
     cause: str = ""
     follow_up: FollowUp | None = None
 
@@ -64,36 +64,49 @@ def _follow_ups(
     plans: Mapping[Month, Plan],
     pmap: ParallelMap,
 ) -> dict[Month, FollowUp]:
-    found, due = {}, {}
+    found, due, causes = {}, {}, {}
+    alike = {m: each.scoring for m, each in published.items() if _same_outcome(timeline, each)}
     for month in [each for each in plans if each in published]:
-        stored = load_if_there(workspace.follow_up(month), Followed) or Followed()
-        months = _months_known(timeline, summary := published[month])
+        stored = load_if_there(workspace.follow_up(month), Stored) or Stored()
+        months = _months_known(timeline, published[month])
         shown = stored.follow_up.months if stored.follow_up else ()
         shown = shown[: ordinal(timeline.month) - ordinal(month)]
         needed = {shift(month, step) for step in range(len(shown) + 1)}
         # What deleted extracts showed stands, as does what other [outcome] settings did.
         stands = shown and months < len(shown) and not needed <= timeline.extracts.keys()
-        if stands or not _same_outcome(timeline, summary):
+        if stands or month not in alike:
             if stored.follow_up and shown:
                 found[month] = stored.follow_up.model_copy(update={"months": shown})
-        elif months and (cause := _cause(timeline, summary, months)) != stored.cause:
-            due[month] = months, cause
+        elif months and (cause := _cause(timeline, month, months, alike)) != stored.cause:
+            due[month], causes[month] = months, cause
         elif months and stored.follow_up:
             found[month] = stored.follow_up
     if due:
-        # Imported late: `churn status` gets here only when something has changed.
-        from churn.campaign.following import SentList, follow
-
-        saves, lists = {month: plan.expected_saves for month, plan in plans.items()}, []
-        for month, (months, _) in due.items():
-            build = published[month].scoring
-            risks = risks_folder(workspace, build), Scoring.load(workspace, build).buckets
-            lists.append(SentList(month, plans[month].terms, *risks, months))
-        for month, follow_up in zip(due, follow(timeline, lists, saves, pmap), strict=True):
+        for month, follow_up in _follow(workspace, timeline, due, plans, alike, pmap).items():
             with suppress(OSError):  # A reader without the right to write can still ask for status.
-                save(workspace.follow_up(month), Followed(cause=due[month][1], follow_up=follow_up))
+                save(workspace.follow_up(month), Stored(cause=causes[month], follow_up=follow_up))
             found |= {month: follow_up} if follow_up else {}
     return dict(sorted(found.items()))
+
+
+def _follow(
+    workspace: Workspace,
+    timeline: Timeline,
+    due: Mapping[Month, int],
+    plans: Mapping[Month, Plan],
+    scorings: Mapping[Month, str],
+    pmap: ParallelMap,
+) -> dict[Month, FollowUp | None]:
+    # Imported late: `churn status` gets here only when something has changed.
+    from churn.campaign.following import Scored, follow
+
+    read = {shift(month, step) for month, months in due.items() for step in range(months)}
+    scored = {
+        month: Scored(risks_folder(workspace, build), Scoring.load(workspace, build).buckets)
+        for month, build in scorings.items()
+        if month in read
+    }
+    return follow(timeline, due, {m: plans[m] for m in plans if m in read}, scored, pmap)
 
 
 def _same_outcome(timeline: Timeline, summary: Summary) -> bool:
@@ -112,10 +125,11 @@ def _months_known(timeline: Timeline, summary: Summary) -> int:
     return len(list(takewhile(lambda month: knows(monthly, month), months)))
 
 
-def _cause(timeline: Timeline, summary: Summary, months: int) -> str:
-    schema, month, end = timeline.schema, summary.month, shift(summary.month, months)
+def _cause(timeline: Timeline, month: Month, months: int, scorings: Mapping[Month, str]) -> str:
+    schema, end = timeline.schema, shift(month, months)
     return digest_of(
-        [summary.scoring, month_by_month(timeline).outcome, sorted(schema.churned)],
+        [build for m, build in scorings.items() if month <= m < end],
+        [month_by_month(timeline).outcome, sorted(schema.churned)],
         [content_of(each, schema) for m, each in timeline.extracts.items() if month <= m <= end],
         timeline.cancellations and timeline.cancellations.months.get(end),
         [path.name for each, path in timeline.sent.items() if month <= each < end],

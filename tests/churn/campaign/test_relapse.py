@@ -24,7 +24,7 @@ def follow_up(relapse, error, rng=None, saves=1.0, excess=0.0):
             targets=HALF,
             controls=HALF,
             excess_hazard=excess if step else 0,
-            contrast=Contrast(
+            unforeseen=Contrast(
                 observed=observed + (rng.normal(0, error) if rng else 0),
                 variance=error**2,
                 planned=planned,
@@ -35,7 +35,13 @@ def follow_up(relapse, error, rng=None, saves=1.0, excess=0.0):
         for step, (observed, planned, slope, share) in enumerate(contrasts)
     ]
     return FollowUp(
-        targets=1000, controls=1000, horizon=1, spend=False, months=months, gained=[1 / 3] * 3
+        targets=1000,
+        controls=1000,
+        horizon=1,
+        spend=False,
+        months=months,
+        saves=months[0].unforeseen,
+        gained=[1 / 3] * 3,
     )
 
 

@@ -18,6 +18,7 @@ from churn.services.baseline import Baseline, baseline_of, restore
 from churn.services.id_columns import IdColumns
 from churn.services.retention import finish_pruning
 from churn.services.setup import set_up
+from churn.services.status import has_inputs
 from churn.services.subjects import Subjects, Survey, identify, plain, returned
 from churn.services.sweeping import Place, Sweep
 from churn.store.erasures import erased_in, new_revision, save_erased
@@ -85,8 +86,8 @@ def forget(
     refresh: Callable[[], None] = lambda: None,
 ) -> Erasure:
     """An erasure that was cut off is finished first. `refresh` is called last, under the lock."""
-    if not workspace.identity():
-        raise UsageError(f"{workspace.folder} is no workspace, or has never run. Nobody is held.")
+    if not (workspace.identity() or has_inputs(workspace)):
+        raise UsageError(f"{workspace.folder} is no workspace, or an empty one. Nobody was erased.")
     with nullcontext() if dry_run else locked(workspace, ERASURE):
         eraser = _Eraser(workspace, IdColumns.of(set_up(workspace)), connect)
         if not eraser.columns.schema.id:

@@ -24,10 +24,16 @@ from churn.store.workspace import Workspace
 Role = Literal["extract", "table", "cancellations", "opt_outs", "own", "list", "other"]
 """`own` is the product's Parquet, `list` any table among the reports, and `other` no table."""
 
-_INPUTS: dict[str, Role] = {"incoming": "extract", "tables": "table", "cancellations": "cancellations"}
+_INPUTS: dict[str, Role] = {
+    "incoming": "extract",
+    "tables": "table",
+    "cancellations": "cancellations",
+}
 _OUTPUTS = ("state", "extracts", "scores", "reports", "validation", "expectations")
 _AGGREGATES = ("comparisons", "backtest", "mlflow", "prefect")
-_HALF_WRITTEN = re.compile(r"(^|/)\.[0-9a-f]{32}([./]|$)|^state/drafts/|^state/extracts/\w+/spilled/")
+_HALF_WRITTEN = re.compile(
+    r"(^|/)\.[0-9a-f]{32}([./]|$)|^state/drafts/|^state/extracts/\w+/spilled/"
+)
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,7 @@ def holdings(workspace: Workspace) -> list[Holding]:
         for place in places:
             inside = holdings_in(root, place)
             found += [replace(each, beside_store=root != workspace.root) for each in inside]
-    return found
+    return [each for each in found if not each.name.startswith("prefect/ui/")]  # Its scripts.
 
 
 def holdings_in(root: UPath, place: UPath) -> list[Holding]:
@@ -79,7 +85,9 @@ def strays(workspace: Workspace) -> list[Holding]:
     """The tables that lie beside `churn.toml`. They are not the product's, and never changed."""
     paths = [each for each in children(UPath(workspace.folder)) if each.is_file()]
     tables = [each for each in paths if re.search(DATA_SUFFIXES, each.name)]
-    return [Holding(each, each.name, "extract") for each in tables if not is_opt_out_file(each.name)]
+    return [
+        Holding(each, each.name, "extract") for each in tables if not is_opt_out_file(each.name)
+    ]
 
 
 def _role(name: str) -> Role:

@@ -1,6 +1,7 @@
 """From a local file, whatever its format and packing, to its copy without the rows that go."""
 
 import gzip
+import re
 import shutil
 import tempfile
 import zipfile
@@ -107,7 +108,13 @@ def mentioned_in(file: Path, mentions: Mentions) -> bool:
         return False
     # A RuntimeError is for a password, or a compression that Python lacks.
     with suppress(RuntimeError, *_DAMAGE), zipfile.ZipFile(file) as archive:
-        return any(_in_stream(archive.open(each), mentions) for each in archive.infolist())
+        return any(
+            # A workbook's markup has cells such as C1234, which are no ids.
+            mentions.within(re.sub(rb"<[^>]*>", b" ", archive.read(name)).decode(errors="replace"))
+            if name.endswith(".xml")
+            else _in_stream(archive.open(name), mentions)
+            for name in archive.namelist()
+        )
     with file.open("rb") as stream:
         return _in_stream(stream, mentions)
 

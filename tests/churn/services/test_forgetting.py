@@ -40,7 +40,7 @@ def states(folder):
 
 @pytest.fixture(scope="module")
 def _accounts(tmp_path_factory):
-    """Subscriptions with accounts, whose leavers are in `cancellations/`. `S-moved` changes hands."""
+    """Subscriptions with accounts and cancellations. `S-moved` changes hands."""
     folder = tmp_path_factory.mktemp("accounts")
     files = write_months(Company(1_200, source="cancellations"), 3, folder / "incoming")
     left = {each for file in (folder / "cancellations").iterdir() for each in read(file).iloc[:, 0]}

@@ -153,5 +153,5 @@ def test_months_are_sealed_with_their_results_and_the_rows_stop_growing(churn, t
     assert churn.report("2025-02", "report.html").exists()
     assert churn("backfill")["built"] == []
     assert "retention.months" in churn.fails(2, "run", files[0])
-    with pytest.raises(UsageError, match="retention.months"):
+    with pytest.raises(UsageError, match="has pruned"):
         explain(Workspace.open(churn.folder), min(kept), "2025-02", ())

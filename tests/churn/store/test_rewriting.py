@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
 from churn.store.quotes import without_quoted
-from churn.store.rewriting.formats import without_rows
+from churn.store.rewriting.formats import mentioned_in, without_rows
 from churn.store.rewriting.mentions import Mentions
 from churn.store.rewriting.rules import Rule
 from tests.traces import traces
@@ -163,3 +163,8 @@ def test_only_a_quoted_id_is_struck_from_a_message():
     text = "It's 7 rows: '7' is now 'C7', &#39;7&#39; and '77'."
     struck = "It's 7 rows: '(erased)' is now '(erased)', &#39;(erased)&#39; and '77'."
     assert without_quoted(text, {"7"}) == struck
+
+
+def test_a_cells_address_is_no_id(tmp_path):
+    (file := tmp_path / "book").write_bytes(workbook(lambda sheet: sheet.write("C1234", "C4321")))
+    assert [mentioned_in(file, Mentions([each])) for each in ("C1234", "C4321")] == [False, True]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from churn.money import in_currency, titled
 from churn.record import Interval
+from churn.report.lasting import verdict
 from churn.summary import Skipped, Summary
 
 if TYPE_CHECKING:
@@ -120,6 +121,8 @@ def status_text(status: Status) -> str:
     if pooled and not pooled.conclusive:
         needed = f": about {pooled.controls_needed:,} would do" if pooled.controls_needed else ""
         lines.append(f"The {pooled.controls:,} controls so far are too few to tell{needed}.")
+    if status.relapse:
+        lines.append(verdict(status.relapse))
     for verb, months in (("Built", status.built), ("Would build", status.would_build)):
         if months is not None:
             lines.append(f"{verb} {', '.join(months) or 'nothing'}.")

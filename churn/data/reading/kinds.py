@@ -128,7 +128,7 @@ class Column:
 
     @cached_property
     def is_emails(self) -> bool:
-        return self.share(_EMAIL) > 0.2
+        return self.share("@") > 0.2 and self.share(_EMAIL) > 0.2  # The pattern is slow to compile.
 
 
 def _folded(values: pa.Array) -> pa.Array:
@@ -178,8 +178,8 @@ def _why_no_category(column: Column) -> str:
         return "It is free text."
     if holds_first_names(column.cells) or (column.named(names.GREETING) and many):
         return "It holds names."
-    people = column.named(names.SOME_NAME) or column.share(_FULL_NAME) > 0.9
-    if many and people and (column.distinct_share > 0.2 or len(column.values) > 50 * _FEW):
+    people = many and (column.named(names.SOME_NAME) or column.share(_FULL_NAME) > 0.9)
+    if people and (column.distinct_share > 0.2 or len(column.values) > 50 * _FEW):
         return "It holds names."
     if many and column.distinct_share > 0.5:
         return "Nearly every row has a value of its own."

@@ -47,8 +47,12 @@ def recent(month: Month, count: int) -> list[Month]:
 
 
 def in_groups(columns: Sequence[str]) -> list[list[str]]:
-    """Groups of 24 columns, read in turn, as a whole typed table is larger than the inputs."""
-    return [list(columns[start : start + 24]) for start in range(0, len(columns), 24)]
+    """Groups of columns, read in turn, as a whole typed table is larger than the inputs.
+
+    There are about 20 at most, as each read parses a description of every column in the file.
+    """
+    size = max(24, len(columns) // 20)
+    return [list(columns[start : start + size]) for start in range(0, len(columns), size)]
 
 
 def load_panel(

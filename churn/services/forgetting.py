@@ -5,6 +5,8 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import Field
 from upath import UPath
 
@@ -13,6 +15,7 @@ from churn.data.reading.lists import ACCOUNT, read_opt_outs
 from churn.data.reading.schema import ID, resolve
 from churn.errors import PartlyRefused, UsageError
 from churn.files import load_if_there, remove, save
+from churn.parquet import load_table
 from churn.record import Record
 from churn.services.baseline import Baseline, baseline_of, restore
 from churn.services.id_columns import IdColumns
@@ -25,9 +28,11 @@ from churn.store.erasures import erased_in, new_revision, save_erased
 from churn.store.holdings import Holding, holdings, strays
 from churn.store.lock import ERASURE, locked
 from churn.store.parsed import profile_again
+from churn.store.published import summaries
 from churn.store.workspace import Workspace
 from churn.warehouse.erasing import Connect, delete_customers, rows_of
 
+_MOST = 0.9
 _CACHES = ("state/tables/", "state/cancellations/")
 
 
@@ -149,7 +154,19 @@ class _Eraser:
             return returned(survey, erased), set(), set()
         ids, accounts = self._named(request)
         subjects, unknown = identify(survey, ids, accounts, erased, {*self._in_table(ids)})
+        self._require_not_everyone(subjects)
         return subjects, plain(ids | accounts), unknown
+
+    def _require_not_everyone(self, subjects: Subjects) -> None:
+        """As if an extract had been given in place of the requests."""
+        month = max(summaries(self.workspace), default="")
+        if len(subjects.ids) > 1 and (file := self.workspace.scores(month)).exists():
+            ids = load_table(file, ["customer_id"])["customer_id"]
+            if (count := pc.is_in(ids, pa.array(subjects.ids)).to_numpy().sum()) > _MOST * len(ids):
+                raise UsageError(
+                    f"That is {count:,} of the {len(ids):,} customers of {month}, and nobody was "
+                    "erased. Check the file of ids. If they are all meant, give half at a time."
+                )
 
     def look(self, subjects: Subjects) -> list[Place]:
         if not subjects.texts:

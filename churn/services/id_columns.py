@@ -24,6 +24,8 @@ PARENT = "#parent"
 KEYS = "#keys"
 """How the names of the product's own columns of keys start, once they are selected."""
 
+_ANYTHINGS_ID = ("id", "key", "code", "no", "nr", "number", "ref", "name")
+
 Select = Callable[[pa.Table], dict[str, pa.Array]]
 
 
@@ -65,6 +67,8 @@ class IdColumns:
         """Gives whichever of `ID`, `ACCOUNT`, `PARENT` and `KEYS` a block of that file has."""
 
         def selected(rows: pa.Table) -> dict[str, pa.Array]:
+            if holding.role in ("extract", "table") and self._is_another_table(rows, holding):
+                return {}
             if holding.role == "table":
                 return self._in_table(rows, self.table_of(holding))
             if holding.role in ("own", "list"):
@@ -72,6 +76,15 @@ class IdColumns:
             return self._in_input(rows, holding)
 
         return selected
+
+    def _is_another_table(self, rows: pa.Table, holding: Holding) -> bool:
+        """A workbook's sheet of plans or products may have a column `id` too."""
+        table = self.tables.get(self.table_of(holding))
+        own = table.id if table else self.schema.id
+        known = {*table.columns, table.dated_by or ""} if table else {*self.schema.unused}
+        others = {*map(name_key, known)} - {name_key(own or ""), ""}
+        shared = others & {*map(name_key, rows.column_names)}
+        return name_key(own or "") in _ANYTHINGS_ID and len(shared) < len(others) / 2
 
     def _in_input(self, rows: pa.Table, holding: Holding) -> dict[str, pa.Array]:
         schema = self.schema

@@ -1,6 +1,7 @@
 """`churn forget`, as a data protection officer would check it."""
 
 import json
+import re
 import shutil
 import signal
 
@@ -12,6 +13,7 @@ from tests.commands import Churn
 from tests.journeys.conftest import read, rewrite
 from tests.journeys.elsewhere import InBucket, object_store
 from tests.released import Released
+from tests.servers import Prefect, prefect_server
 from tests.traces import files_in, published_rows, traces
 
 TERMS = "campaign.incentive=10", "campaign.save_rate=0.3", "campaign.control_share=0.3"
@@ -128,6 +130,18 @@ def test_a_killed_erasure_stops_runs_until_it_is_finished(measured, customer):
     assert "incoming/2025-01.csv" in {each["name"] for each in receipt["places"]}
     assert traces(measured.folder, customer, name_of(customer)) == []
     assert measured("status") == status
+
+
+def test_an_id_that_a_refusal_quoted_goes_from_prefects_database(measured, named, tmp_path):
+    lower = rewrite(named["2025-04"], lambda rows: rows.map(str.lower), tmp_path / "2025-04.csv")
+    (database := measured.folder / "prefect" / "prefect.db").parent.mkdir()
+    with prefect_server(f"sqlite+aiosqlite:///{database}") as url:
+        said = measured.start("run", lower, env={"PREFECT_API_URL": url}).communicate()[1]
+        quoted = re.search(r"'(\w+)' is now", said)[1]
+        assert any(name.startswith("prefect/") for name in traces(measured.folder, quoted))
+        assert measured("forget", quoted)["complete"]
+        assert traces(measured.folder, quoted) == []
+        assert "(erased)" in Prefect(url).all("flow_runs")[0]["state"]["message"]
 
 
 def test_the_same_holds_in_a_bucket(measured, customer, named, tmp_path):

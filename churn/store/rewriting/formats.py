@@ -43,7 +43,7 @@ def without_rows(file: Path, target: Path, rule: Rule) -> Swept:
         searched = rule.unattributed.ids and not magic.startswith((_ZIP, _GZIP, _XLS, _PARQUET))
         if searched and not mentioned_in(file, rule.unattributed):
             return Swept()
-        return Swept(obstacle="it cannot be read as a table")
+        return Swept(others=1, obstacle="it cannot be read as a table")  # It may hold any rows.
 
 
 def _from_table(file: Path, target: Path, rule: Rule, magic: bytes) -> Swept:

@@ -4,6 +4,7 @@ import shutil
 
 import pandas as pd
 import pytest
+import xlsxwriter
 from upath import UPath
 
 from churn.errors import Refusal, UsageError
@@ -130,6 +131,26 @@ def test_a_file_that_cannot_be_rewritten_is_named_and_left_alone(folder):
     assert traces(folder, "S-41", "ACME") == ["incoming/2025-01.json"]
     assert (stubborn.read_bytes(), states(folder)) == (data, state)
     assert not erase(folder, "ACME").complete
+
+
+def test_a_request_for_nearly_everyone_erases_nobody(folder):
+    with pytest.raises(UsageError, match="Check the file of ids"):
+        erase(folder, *read(folder / "incoming" / "2025-03.csv")["account"][20:], column="account")
+    assert "S-41" in scores(folder, "2025-03").index
+
+
+def test_another_sheets_own_ids_are_no_customers(tmp_path):
+    rows = read(write_months(Company(300), 1, tmp_path)[0]).assign(customer_id=range(300))
+    (tmp_path / "incoming").mkdir()
+    with xlsxwriter.Workbook(file := tmp_path / "incoming" / "2025-01.xlsx") as book:
+        customers = [["id", *rows.columns[1:]], *rows.to_numpy().tolist()]
+        for table in customers, [["id", "product"], [3, "Fibre"], [4, "Copper"]]:
+            sheet = book.add_worksheet()
+            for place, row in enumerate(table):
+                sheet.write_row(place, 0, row)
+    forget(Workspace.open(tmp_path, ["columns.id=id"]), Request(["3"]))
+    customers, products = pd.read_excel(file, sheet_name=None, engine="calamine").values()
+    assert (list(customers["id"][2:4]), list(products["id"])) == ([2, 4], [3, 4])
 
 
 def test_a_month_that_was_stale_stays_so(folder):

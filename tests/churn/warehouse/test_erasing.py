@@ -1,7 +1,5 @@
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-from upath import UPath
 
 from churn.errors import UsageError
 from churn.warehouse.connection import connected
@@ -12,12 +10,13 @@ from tests.servers import postgres
 
 def test_postgres_loses_those_customers_and_months_and_no_others(tmp_path):
     ids = [*map(str, range(2_000)), "007", "x'); --"]
-    pq.write_table(pa.table({"customer_id": ids}), file := tmp_path / "scores.parquet")
     with postgres() as url:
         with connected("publish", url, tmp_path) as connection:
             assert rows_of(connection, "public.Scores", ids) == []
             for month in ("2026-01", "2026-02"):
-                replace_month(connection, "public.Scores", month, UPath(file))
+                replace_month(
+                    connection, "public.Scores", month, iter([pa.table({"customer_id": ids})])
+                )
             delete_customers(connection, "public.Scores", {*ids} - {"007", "12"})
             delete_months(connection, "public.Scores", ["2026-01"])
         with connected("publish", url, tmp_path) as connection:

@@ -414,7 +414,7 @@ class Storage(Section):
 
 class Retention(Section):
     months: int | None = Field(None, ge=1)
-    """How long customers' rows are kept."""
+    """How long customers' rows are kept. Each run deletes older ones, even from incoming/."""
 
 
 class Report(Section):

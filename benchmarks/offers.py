@@ -163,7 +163,11 @@ def _rows(last: pd.DataFrame, results: pd.DataFrame) -> list[Sequence[str]]:
     same, differing = last[last["kind"] == "the same"], last.query("kind in ('stepped', 'smooth')")
     rows += [
         ("the same", "Profit ÷ that of one measured rate", ratio(same, "profit", "one_rate", 0.95)),
-        ("the same", "Companies with no claim of differences", count(~same["claims_differences"], 0.9)),
+        (
+            "the same",
+            "Companies with no claim of differences",
+            count(~same["claims_differences"], 0.9),
+        ),
     ]
     for kind, some in (("stepped or smooth", differing), ("the same", same)):
         rows += [

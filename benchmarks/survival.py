@@ -130,7 +130,8 @@ def _policies(month: Month, effort: str) -> str:
             "Each method gives their chances of being there after each of the next twelve months, "
             "from the same derived columns and what was known by then. The integrated Brier score "
             "is the mean squared error of those chances. Peers learn from the policies of each "
-            f"earlier month, up to {_PEERS_ROWS:,} rows, and the better of two windows counts. "
+            f"earlier month, up to {_PEERS_ROWS:,} rows (SurvivalBoost from 25,000 of them), and "
+            "the better of two windows counts. "
             "Tenure is in half years, Cox is lifelines', and SurvivalBoost has its defaults.",
             table(
                 ["Integrated Brier score", *(f"From {n} months" for n in _WINDOWS), "Target"],
@@ -206,8 +207,8 @@ def _purchases(month: Month, months: int, effort: str) -> str:
             f"next {months} months is forecast. The peer is Lifetimes' BG/NBD with a gamma-gamma "
             "model, fitted to all customers. The product publishes forecasts only for the month's "
             f"customers, who bought in its last {horizon} months. For the lapsed, its model is "
-            "applied to their derived columns here, and scaled to what the lapsed spent in the last "
-            "known month.",
+            "applied to their derived columns here, and scaled to what the lapsed spent in the "
+            "last known month.",
             table(header, rows),
         ]
     )

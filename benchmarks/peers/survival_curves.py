@@ -14,6 +14,8 @@ from lifelines import CoxPHFitter, KaplanMeierFitter
 
 _MONTHS = np.arange(1, 13)
 _TENURE, _FEWEST = "months as a customer", 200
+_BOOSTED_ROWS = 25_000
+"""More take it minutes. The rows come shuffled, and many are one policy in different months."""
 
 
 def kaplan_meier(past: pd.DataFrame, today: pd.DataFrame) -> np.ndarray:
@@ -40,6 +42,7 @@ def cox(past: pd.DataFrame, today: pd.DataFrame) -> np.ndarray:
 
 
 def survival_boost(past: pd.DataFrame, today: pd.DataFrame) -> np.ndarray:
+    past = past[:_BOOSTED_ROWS]
     # It draws continuous times, so a leaver's is put in the middle of their month.
     outcomes = past[["event"]].assign(duration=past["duration"] - past["event"] / 2)
     fitted = SurvivalBoost(random_state=0, show_progressbar=False)

@@ -104,7 +104,8 @@ def _first_block(piece: Piece, first: bool) -> list[pa.Table]:
 
 
 def _cells(block: pa.Table, name: str) -> pa.Array:
-    found = [each for each in block.column_names if name_key(each) == name_key(name)]
+    spellings = [name] if block.schema.get_field_index(name) >= 0 else block.column_names
+    found = [each for each in spellings if name_key(each) == name_key(name)]
     return as_text(single_chunk(block[found[0]])) if found else pa.nulls(len(block), pa.string())
 
 

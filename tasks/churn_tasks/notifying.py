@@ -122,7 +122,7 @@ def _cause(error: Exception) -> str:
         return f"Its data was refused ({named}). See the workspace's validation pages."
     if isinstance(error, PartlyRefused) and isinstance(status := error.result, Status):
         refused = {*error.refusals, *(m.month for m in status.months if m.state == "refused")}
-        return f"{_built(status)} Refused: {', '.join(sorted(refused))}."
+        return f"{_built(status)} Refused: {', '.join(sorted(refused))}. The run's log says why."
     if isinstance(error, UsageError):
         return "A setting or an input needs mending. The run's log says which."
     if isinstance(error, ChurnError):

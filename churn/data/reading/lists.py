@@ -29,8 +29,8 @@ ACCOUNT = "#account"
 LIST_ID = "list_id"
 _CONTACTED = r"^(was|is)?contacted(yn|yesno|flag)?$"
 _ABOUT_CONTACT = r"contact(ed|date)|^call(ed|date|on|at)|reached|status|outcome|result|disposition"
-_OUR_OWN = r"(why|reason)_\d|offer"
-"""The list's columns of words, which may well mention voicemail."""
+_OUR_OWN = r"(why|reason)_\d|offer|incentive|save_rate|churn_probability|expected_profit|value"
+"""The list's columns, in which a 0 or a mention of voicemail is no answer."""
 _NO_IDS = pa.schema({ID: pa.string(), LINE: pa.int64()})
 
 

@@ -99,10 +99,10 @@ def test_an_answer_that_could_mean_either_is_asked_about(desk, cell):
 
 def test_a_wholly_blank_column_says_nothing_but_remarks_beside_it_may(desk):
     assert answers(desk, "", " ") == "no column"
-    header, schema = "customer_id,contacted,why_1,notes\n", desk.schema({})
-    assert len(read_contacts(desk.file(header + "a,,Voice mail plan: no,\n"), schema)) == 1
+    header, schema = "customer_id,contacted,why_1,incentive,notes\n", desk.schema({})
+    assert len(read_contacts(desk.file(header + "a,,Voice mail plan: no,0,\n"), schema)) == 1
     with pytest.raises(Refusal, match="notes"):
-        read_contacts(desk.file(header + "a,,,no answer\n"), schema)
+        read_contacts(desk.file(header + "a,,,,no answer\n"), schema)
 
 
 @pytest.mark.parametrize(

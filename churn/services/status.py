@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from churn.campaign.follow_up import FollowUp, Relapse
 from churn.campaign.records import Accuracy, Effect, LedgerEntry
 from churn.errors import NoExtract, Refusal, UsageError
 from churn.months import Month, shift
@@ -33,6 +34,8 @@ class MonthStatus(MonthState):
     effect: Effect | None = None
     offers: dict[str, Effect] = {}
     experiment: bool = False
+    follow_up: FollowUp | None = None
+    worth: Interval | None = None
 
     @property
     def full_state(self) -> str:
@@ -46,6 +49,7 @@ class Status(Record):
     """All the measured campaigns of the current offers."""
     offers: dict[str, Effect] = {}
     """The same for each offer that was ever measured."""
+    relapse: Relapse | None = None
     warnings: tuple[str, ...] = ()
     built: tuple[Month, ...] | None = None
     """What a backfill built."""
@@ -84,6 +88,7 @@ def status_of(catalog: Catalog, read_through: Month | None = None) -> Status:
         champion=models[max(models)].version if models else None,
         months=tuple(months),
         pooled=results.pooled,
+        relapse=results.relapse,
         offers=results.offers,
         ledger=results.entries,
         currency=published[max(published)].currency if published else None,

@@ -45,11 +45,11 @@ class Erased(Record):
 
     def has_ids(self, ids: pa.Array | pa.ChunkedArray) -> Mask:
         """As they are spelt: erasing `007` leaves `7` alone."""
-        return self.has(id_keys(ids)) & np.asarray(ids.is_valid())
+        return np.asarray(self.has(id_keys(ids)) & np.asarray(ids.is_valid()))
 
     def has_accounts(self, accounts: pa.Array | pa.ChunkedArray) -> Mask:
         keys = account_keys(accounts)
-        return self.has(keys) & (keys != 0)
+        return np.asarray(self.has(keys) & (keys != 0))
 
     def in_extract(self, rows: pa.Table, account: str | None) -> Mask:
         """Which typed rows are theirs, a new subscription of an erased account included."""
@@ -58,7 +58,7 @@ class Erased(Record):
 
     def in_opt_outs(self, ids: pa.Array | pa.ChunkedArray) -> Mask:
         """Which ids an opt-out that was erased could stand for."""
-        return self.has(opt_out_keys(ids)) & np.asarray(ids.is_valid())
+        return np.asarray(self.has(opt_out_keys(ids)) & np.asarray(ids.is_valid()))
 
     @cached_property
     def _known_prefixes(self) -> list[int]:

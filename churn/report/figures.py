@@ -91,7 +91,7 @@ def calibration(table: pd.DataFrame, heldout: LabelledScores) -> Chart:
     overall = np.average(predicted, weights=table["customers"])
     top = 1.04 * max(*high, *predicted)
     return Chart(
-        "Calibration",
+        "Calibration: are the predicted risks right?",
         f"In the riskiest decile {percent(predicted.iloc[0])} was predicted and "
         f"{percent(actual.iloc[0])} left; over all ten, {percent(overall)} was predicted and "
         f"{percent(heldout.churn_rate)} left.",

@@ -71,8 +71,8 @@ def _enlarged(
     test = Labels.of(tables[1], tables[1].rows(fold, True)[shared])
     if test.loss(many.held_out[shared]) > (1 - _GAIN_FROM_ROWS) * few.log_loss:
         return table
-    folds = folds_for(larger.examples, budget.held_out)
-    return BinnedSample(larger, {f: own for f, own in table.features.items() if f in folds})
+    needed = len(folds_for(larger.examples, budget.held_out))
+    return BinnedSample(larger, dict(list(table.features.items())[:needed]))
 
 
 def _construct(

@@ -32,7 +32,7 @@ def _needs(workspace: Workspace) -> dict[str, int]:
     # A list from up to a horizon before the window still decides which rows are learnt from.
     before = max(training.history_months, outcome.horizon - 1)
     before += outcome.horizon * isinstance(source_of(outcome), Inactivity)
-    sent = [each.plan.terms.horizon for each in log.sent_lists(workspace).values()]
+    sent = [each.terms.horizon for each in log.campaigns(workspace).values()]
     grace = outcome.known_after - outcome.horizon
     events = any(table.kind == "events" for table in settings.tables.values())
     return {

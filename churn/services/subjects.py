@@ -111,7 +111,7 @@ class Survey:
             "role": table["role"],
         }
         texts = {name: cells.fill_null("") for name, cells in columns.items()}
-        rows = pa.table(texts | {"person": account_keys(table[ACCOUNT])}).to_pandas()
+        rows: pd.DataFrame = pa.table(texts | {"person": account_keys(table[ACCOUNT])}).to_pandas()
         return rows.assign(side=rows["role"].isin(_SIDE_FILES)).drop_duplicates()
 
     def like(self, texts: Collection[str]) -> pd.DataFrame:

@@ -51,6 +51,13 @@ class FollowUp(Record):
     gained: tuple[float, ...] = ()
     """The share of a save's value that falls in each month up to the cap, with no relapse."""
 
+    @property
+    def shown(self) -> "FollowUp":
+        """Without the evidence on relapse, as every later summary repeats it."""
+        blank = {"unforeseen": None, "foreseen": None}
+        months = tuple(each.model_copy(update=blank) for each in self.months)
+        return self.model_copy(update={"months": months, "saves": None, "gained": ()})
+
     def worth(self, relapse: float, as_seen: bool = False) -> float:
         """The share of a save's value that is left. `as_seen` also allows for `excess_hazard`."""
         there, total = 1.0, 0.0

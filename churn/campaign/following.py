@@ -14,7 +14,7 @@ from churn.campaign.contrasts import contrasts_of
 from churn.campaign.follow_up import FollowedMonth, FollowUp
 from churn.campaign.followed import Followed, Sums
 from churn.campaign.records import Plan, Terms
-from churn.data.outcomes.purchases import purchases_in
+from churn.data.outcomes.purchases import purchases_in, shows_purchases
 from churn.data.outcomes.spells import Follower
 from churn.data.outcomes.timeline import Timeline
 from churn.hashing import KEY, Keys, locate
@@ -57,7 +57,9 @@ def follow(
 
     `plans` and `scored` hold those months and the later ones that were sent, or published.
     """
-    survivals = {month: survival_in(each.folder) for month, each in scored.items()}
+    survivals = {
+        month: _usable(survival_in(each.folder), timeline) for month, each in scored.items()
+    }
     rates = {m: plan.expected_saves / _leavers(timeline.sent[m]) for m, plan in plans.items()}
     terms = {month: plan.terms for month, plan in plans.items()}
     work = partial(_in_bucket, timeline, due, terms, rates, scored, survivals)
@@ -67,6 +69,13 @@ def follow(
         month: _follow_up(terms[month], survivals[month], Sums(*sums), gained)
         for month, (gained, *sums) in totals.items()
     }
+
+
+def _usable(survival: Survival | None, timeline: Timeline) -> Survival | None:
+    """Without its forecasts of spend, if the extracts no longer show what was spent."""
+    if survival and survival.spend and not shows_purchases(timeline, survival.spend.buyers.noun):
+        return survival.model_copy(update={"spend": None})
+    return survival
 
 
 def _leavers(record: UPath) -> float:

@@ -54,7 +54,7 @@ def lasting_of(
         for month, offer in offers.items()
         if offer in relapse
     }
-    return Lasting(followed, relapse, worth)
+    return Lasting({month: each.shown for month, each in followed.items()}, relapse, worth)
 
 
 def _follow_ups(

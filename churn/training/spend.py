@@ -7,7 +7,7 @@ import numpy as np
 from churn.buckets import Bucket, ParallelMap, sample
 from churn.data.outcomes.contacts import ip_weights
 from churn.data.outcomes.known import LONGEST_HISTORY
-from churn.data.outcomes.purchases import COLUMNS, Purchases, purchases_in
+from churn.data.outcomes.purchases import Purchases, purchases_in, shows_purchases
 from churn.data.outcomes.spells import HEAVIEST, month_by_month
 from churn.data.outcomes.timeline import Timeline
 from churn.data.tables.derivation import noun_of, revenue_table
@@ -37,8 +37,8 @@ def spend_of(
     ):
         return None
     noun = noun_of(paid, settings.tables[paid])
-    needed = {*Buyers(noun=noun).sources, *(name.format(noun) for name in COLUMNS)}
-    if not needed <= timeline.schema.types.keys():
+    described = {*Buyers(noun=noun).sources} <= timeline.schema.types.keys()
+    if not described or not shows_purchases(timeline, noun):
         return None
     first = shift(timeline.month, -LONGEST_HISTORY)
     months = [month for month in timeline.extracts if month >= first]

@@ -11,7 +11,7 @@ from churn.data.outcomes.timeline import Timeline
 from churn.hashing import KEY, Keys, locate
 from churn.months import Month
 
-COLUMNS = "spend on {} in the last month", "latest spend on {}", "share of spend on {} refunded"
+_COLUMNS = "spend on {} in the last month", "latest spend on {}", "share of spend on {} refunded"
 
 
 class Purchases(NamedTuple):
@@ -27,11 +27,15 @@ class Purchases(NamedTuple):
         return np.append(self.spend, 0)[positions], np.append(self.visits, 0)[positions]
 
 
+def shows_purchases(timeline: Timeline, noun: str) -> bool:
+    return all(name.format(noun) in timeline.schema.types for name in _COLUMNS)
+
+
 def purchases_in(
     timeline: Timeline, months: Sequence[Month], noun: str, bucket: Bucket
 ) -> dict[Month, Purchases]:
     """`noun` is what the orders are called in the names of columns."""
-    names, found = [name.format(noun) for name in COLUMNS], {}
+    names, found = [name.format(noun) for name in _COLUMNS], {}
     later_keys, later_refunded = np.zeros(0, np.uint64), np.zeros(0)
     for month in reversed(months):  # A refund shows only in the months after its order.
         table = timeline.extracts[month].read(names, bucket)

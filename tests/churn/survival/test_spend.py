@@ -6,6 +6,7 @@ import pytest
 from upath import UPath
 
 from churn.services.local import run_locally
+from churn.services.sending import record_sent
 from churn.store.workspace import Workspace
 
 TODAY, PEAK = "2025-12", 3
@@ -24,9 +25,13 @@ def orders(customers=1500):
     return pd.DataFrame({"customer_id": who + 1, "date": days, "amount": amount})
 
 
-def run(folder, log):
+def run(folder, log, control_share=0):
     log[log["date"] < "2026-01-01"].to_csv(folder / "orders.csv", index=False)
-    settings = ["outcome.horizon=3", "campaign.min_contacts=5000", "campaign.control_share=0"]
+    settings = [
+        "outcome.horizon=3",
+        "campaign.min_contacts=5000",
+        f"campaign.control_share={control_share}",
+    ]
     summary = run_locally(Workspace.open(folder / "shop", settings), UPath(folder / "orders.csv"))
     assert summary.month == TODAY
     return summary, pd.read_csv(folder / "shop" / "reports" / TODAY / "targets.csv")
@@ -39,7 +44,8 @@ def shop(tmp_path_factory):
 
 def test_a_peak_is_expected_again_and_is_not_carried_into_the_spring(shop):
     summary, targets = shop
-    later = orders().query("date >= '2026-01-01' and customer_id in @targets.customer_id")
+    later = orders().query("date >= '2026-01-01'")
+    later = later[later["customer_id"].isin(targets["customer_id"])]
     actual = later.groupby(later["date"].dt.month)["amount"].sum().to_numpy()
     forecast, year = (
         np.array([m.estimate for m in summary.forecast.spend]),
@@ -63,3 +69,19 @@ def test_one_giant_buyer_decides_neither_the_promise_nor_the_others_values(shop,
     _, targets = run(tmp_path, pd.concat([orders(), giant]))
     at_risk, usual = (each["value"] @ each["churn_probability"] for each in (targets, shop[1]))
     assert at_risk == pytest.approx(usual, rel=0.15)
+
+
+def test_a_shops_list_and_forecast_are_followed_by_what_was_spent(tmp_path):
+    log = orders(600)
+    _, targets = run(tmp_path, log, control_share=0.5)
+    record_sent(Workspace.open(tmp_path / "shop"), TODAY, None)
+    listed = pd.read_parquet(tmp_path / "shop" / "scores" / f"month={TODAY}")["customer_id"]
+    log[log["date"] < "2026-05-01"].to_csv(file := tmp_path / "orders.csv", index=False)
+    later = run_locally(Workspace.open(tmp_path / "shop"), UPath(file), training=False)
+    since = log.query("'2026-01-01' <= date < '2026-05-01'")
+    of_targets = since[since["customer_id"].isin(targets["customer_id"])]
+    means = of_targets.groupby(of_targets["date"].dt.month)["amount"].sum() / len(targets)
+    found = [month.targets.estimate for month in later.ledger[0].follow_up.months]
+    assert found == pytest.approx(means.tolist(), abs=1e-4)
+    spent = since.loc[since["customer_id"].isin(listed.astype(int)), "amount"].sum()
+    assert later.forecast.past[0].spend == pytest.approx(spent)

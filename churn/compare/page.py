@@ -12,8 +12,8 @@ from churn.compare.records import MONTHLY, Comparison
 from churn.evaluation.deciles import decile_table
 from churn.evaluation.roc import Roc
 from churn.formats import number, percent
-from churn.report.charts import Axis, Line, curves, ranking, share
-from churn.report.figures import WHOLE, Chart
+from churn.report.charts import Axis, Chart, Line, curves, ranking, share
+from churn.report.figures import WHOLE
 from churn.report.html import render_page
 
 _DRAWN = 6

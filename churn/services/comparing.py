@@ -7,11 +7,12 @@ import numpy as np
 from upath import UPath
 
 from churn.campaign.terms import terms_of
-from churn.campaign.value import lifetime
+from churn.campaign.value import amounts_in, lifetime
 from churn.compare.cases import Valuer
 from churn.data.outcomes.known import too_few
 from churn.data.outcomes.sources import knows, source_of
 from churn.data.outcomes.timeline import Timeline
+from churn.economics import Economics
 from churn.errors import Refusal, UsageError
 from churn.months import Month, shift
 from churn.services.heldout import own_values
@@ -32,6 +33,21 @@ def outcomes_in(catalog: Catalog, file: UPath, month: Month) -> tuple[Timeline, 
         if catalog.schema.month or any(knows(timeline, each) for each in timeline.extracts):
             return timeline, warnings
     return _alone(catalog, file, month), []
+
+
+def economics_of(timeline: Timeline, settings: Settings) -> Economics:
+    """The first offer's, as assumed. An incentive that is a share of a column is its mean."""
+    offer = terms_of(timeline, settings, settings.campaign, None, timeline.snapshot).all_offers[0]
+    incentive = offer.incentive
+    if share := offer.share:
+        amounts, _ = amounts_in(timeline.extract.read([share.column]), share.column, "incentive")
+        incentive = round(share.share * amounts.mean(), 2)
+    return Economics(
+        value=settings.campaign.customer_value,
+        incentive=float(incentive),
+        contact_cost=offer.contact_cost,
+        save_rate=offer.assumed,
+    )
 
 
 def valuer_of(timeline: Timeline, settings: Settings) -> Valuer | None:

@@ -150,6 +150,6 @@ class Simulation:
 
     def _left_alone(self) -> People:
         """Those still there, without what remains of an earlier offer's protection."""
-        people = self._people[~self._people["left"]]
+        people: People = self._people[~self._people["left"]]
         people["safe_until"] = 0
         return people

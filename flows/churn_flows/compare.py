@@ -34,7 +34,7 @@ def compare(
     """Takes no lock: it changes nothing that a month depends on."""
     methods, source = pick(models), UPath(file)
     setup = set_up(open_workspace(workspace, overrides), [source])
-    contest = read_cases(setup, source)
+    contest, economics = read_cases(setup, source)
     with progress_bar("Folds") as progress:
 
         def show(earlier: int, folds: int) -> None:
@@ -45,6 +45,6 @@ def compare(
             cross_validate(contest, method, partial(show, FOLDS * before))
             show(FOLDS * before, FOLDS)  # It may have stopped early.
     logger.info("Writing the report")
-    comparison = judge_methods(setup.workspace, contest)
+    comparison = judge_methods(setup.workspace, contest, economics)
     comparison = write_comparison(setup.workspace, contest, comparison)
     return track_comparison(setup.workspace, comparison)

@@ -20,7 +20,7 @@ from churn.errors import NothingToLearn, UsageError
 from churn.files import remove, save, write_text
 from churn.money import in_currency
 from churn.services.catalogs import catalog_to_read
-from churn.services.comparing import outcomes_in, valuer_of
+from churn.services.comparing import economics_of, outcomes_in, valuer_of
 from churn.services.request import month_of_file
 from churn.services.setup import Setup
 from churn.store.workspace import Workspace
@@ -33,14 +33,14 @@ _ABOUT = "One run for each `churn compare`, with a run inside it for each method
 
 
 @step
-def read_cases(setup: Setup, file: UPath) -> Contest:
+def read_cases(setup: Setup, file: UPath) -> tuple[Contest, Economics]:
     with tempfile.TemporaryDirectory() as folder:
         catalog = catalog_to_read(setup, UPath(folder), file, keep_parsed=False)
         timeline, warnings = outcomes_in(catalog, file, month_of_file(file, catalog.workspace))
         settings = catalog.workspace.settings
         try:
             cases = cases_of(timeline, settings, valuer=valuer_of(timeline, settings))
-            return Contest(file.name, cases, warnings)
+            return Contest(file.name, cases, warnings), economics_of(timeline, settings)
         except NothingToLearn as nothing:
             raise UsageError(" ".join([*warnings, str(nothing)])) from None
 
@@ -51,9 +51,9 @@ def cross_validate(contest: Contest, method: Method, fold_done: Callable[[int], 
 
 
 @step
-def judge_methods(workspace: Workspace, contest: Contest) -> Comparison:
+def judge_methods(workspace: Workspace, contest: Contest, economics: Economics) -> Comparison:
     contest.explain()
-    comparison = contest.judge(Economics.assumed(workspace.settings.campaign))
+    comparison = contest.judge(economics)
     return comparison.model_copy(update={"currency": workspace.settings.report.currency})
 
 

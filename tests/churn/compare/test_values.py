@@ -6,7 +6,7 @@ from upath import UPath
 from churn.compare.cases import cases_of
 from churn.compare.results import rank
 from churn.services.catalogs import catalog_to_read
-from churn.services.comparing import outcomes_in, valuer_of
+from churn.services.comparing import economics_of, outcomes_in, valuer_of
 from churn.services.local import run_locally
 from churn.services.setup import set_up
 from churn.simulation.company import Company, write_months
@@ -14,11 +14,24 @@ from churn.store.workspace import Workspace
 from tests.churn.compare.test_results import ECONOMICS, guesses
 
 
-def cases_in(folder, file, *settings):
+def timeline_in(folder, file, *settings):
     setup = set_up(Workspace.open(folder, settings), [UPath(file)])
     catalog = catalog_to_read(setup, UPath(folder / "parsed"), UPath(file), keep_parsed=False)
-    timeline, settings = outcomes_in(catalog, UPath(file), file.stem)[0], catalog.workspace.settings
+    return outcomes_in(catalog, UPath(file), file.stem)[0], catalog.workspace.settings
+
+
+def cases_in(folder, file, *settings):
+    timeline, settings = timeline_in(folder, file, *settings)
     return cases_of(timeline, settings, valuer=valuer_of(timeline, settings))
+
+
+def test_an_incentive_that_is_a_share_of_a_column_counts_at_its_mean(tmp_path):
+    (file,) = write_months(Company(800), 1, tmp_path / "incoming")
+    offer = "offers.discount.incentive=10% of monthly_revenue", "offers.discount.save_rate=0.4"
+    timeline, settings = timeline_in(tmp_path, file, *offer)
+    found = economics_of(timeline, settings)
+    assert found.incentive == pytest.approx(pd.read_csv(file).monthly_revenue.mean() / 10, abs=0.01)
+    assert found.save_rate == 0.4
 
 
 def test_each_row_is_picked_and_paid_at_its_own_value(tmp_path):

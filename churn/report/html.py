@@ -7,11 +7,24 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from churn.formats import CODE, figure, joined, month_name, number, percent, plural
-from churn.money import money, price, titled
+from churn.money import money, prefix, price, titled
 
 
 def render_page(template: str, **context: object) -> str:
-    return _environment().get_template(template).render(context)
+    return _amounts_unbroken(_environment().get_template(template).render(context))
+
+
+def _amounts_unbroken(html: str) -> str:
+    """A browser may break a line between a minus and a currency, so a loss reads as a gain."""
+    if not prefix():
+        return html
+    amount = rf"(?P<amount>−?{re.escape(escape(prefix()))}\d+(?:[,.]\d+)*)"
+    return re.sub(
+        rf"<(svg|script|style|title)\b.*?</\1>|<[^>]*>|{amount}",
+        lambda found: f'<span class="amount">{found[0]}</span>' if found["amount"] else found[0],
+        html,
+        flags=re.S,
+    )
 
 
 def prose(sentence: str) -> Markup:

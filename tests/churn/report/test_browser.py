@@ -118,6 +118,14 @@ def test_the_controls_keep_the_currency_and_show_it_as_text(visit):
     assert "The list: −<i>&" in view.text_content("#list-curve")
 
 
+def test_no_line_ends_between_a_minus_and_its_amount(visit):
+    summary, *rest = month()
+    view = visit(render(summary.model_copy(update={"currency": "$"}), *rest).html)
+    view.add_style_tag(content="main { width: 1px; } body { overflow-wrap: normal; }")
+    loss = view.locator("header").get_by_text("−$2,600", exact=True).first
+    assert loss.evaluate("amount => amount.getClientRects().length") == 1
+
+
 def test_it_works_in_a_sandboxed_frame_and_shows_markup_as_text(visit):
     frame = (
         f'<iframe sandbox="allow-scripts" width=900 height=700 srcdoc="{html.escape(report())}">'

@@ -19,7 +19,7 @@ UNKNOWN_CUSTOMERS = 0.06
 """The extra standard error of a month whose extract is gone, so that only its rate is known."""
 
 # Each part's possible standard deviations, with their prior chances.
-_WALK = {0.0: 0.35, 0.015: 0.3, 0.04: 0.24, 0.12: 0.08, 0.4: 0.03}
+_WALK = {0.0: 0.33, 0.015: 0.28, 0.04: 0.22, 0.1: 0.1, 0.22: 0.05, 0.5: 0.02}
 _SLOPE = {0.0: 0.5, 0.008: 0.3, 0.025: 0.2}
 _OWN_SEASON = {0.0: 0.55, 0.04: 0.25, 0.15: 0.15, 0.45: 0.05}
 _SMOOTH_SEASON = {0.0: 0.6, 0.1: 0.28, 0.3: 0.12}
@@ -69,7 +69,7 @@ def forecast_level(readings: Mapping[Month, Reading], first: Month, span: int = 
     newest = ordinal(months[-1]) - start + span - 1
     centre = float(np.median(values))
 
-    covariances, chances = _covariances(averaging)
+    covariances, chances = _covariances(averaging, ordinal(months[-1]) - start >= 12)
     covariances[:, :seen, :seen] += np.diag(variances)
     events, event_chances = map(np.array, zip(*_events(since.shape[1], newest), strict=True))
     events = _EVENT_STD * events @ averaging.T
@@ -89,7 +89,7 @@ def forecast_level(readings: Mapping[Month, Reading], first: Month, span: int = 
     return Level(first=first, means=mean.round(6).tolist(), covariance=covariance.round(7).tolist())
 
 
-def _covariances(averaging: Floats) -> tuple[Floats, Floats]:
+def _covariances(averaging: Floats, over_a_year: bool) -> tuple[Floats, Floats]:
     """The covariance of the months under each point of the grid, and that point's prior chance."""
     time = np.arange(averaging.shape[1])
     lag, summing = time - time[:, None], np.tri(len(time))
@@ -98,7 +98,8 @@ def _covariances(averaging: Floats) -> tuple[Floats, Floats]:
         (_WALK, summing @ summing.T),
         (_SLOPE, summing @ _DAMPING ** np.abs(lag) @ summing.T),
         (_OWN_SEASON, lag % 12 == 0),
-        (_SMOOTH_SEASON, 0.8 * np.cos(angle) + 0.2 * np.cos(2 * angle)),
+        # Within a year any drift would pass for a smooth season, and be expected to turn back.
+        (_SMOOTH_SEASON if over_a_year else {0.0: 1.0}, 0.8 * np.cos(angle) + 0.2 * np.cos(2 * angle)),
         (_NOISE, lag == 0),
     ]
     shapes = np.array([averaging @ shape @ averaging.T for _, shape in parts])

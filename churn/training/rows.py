@@ -89,26 +89,6 @@ class TrainingSet:
     def newest(self) -> Examples:
         return self.examples.take(slice(-len(self.months[-1].rows), None))
 
-    @property
-    def levelled(self) -> Examples:
-        """The examples, weighted so that leavers are as common in each month as in all.
-
-        Trees would otherwise learn a month's level of churn from whatever tells the months apart.
-        """
-        examples = self.examples
-        if len(self.months) == 1:
-            return examples
-        month = self.ages - self.ages.min()
-        leavers, stayers = (
-            np.bincount(month, examples.ip_weight * each)
-            for each in (examples.left, ~examples.left)
-        )
-        expected = stayers * leavers.sum() / stayers.sum()
-        ratio = np.where(examples.left, ((expected + FEWEST) / (leavers + FEWEST))[month], 1)
-        return replace(
-            examples, weight=examples.weight * ratio, ip_weight=examples.ip_weight * ratio
-        )
-
     def aged(self, least: int) -> "TrainingSet":
         """The months that are at least `least` months older than the newest."""
         rows = slice(np.count_nonzero(self.ages >= least))  # A slice copies nothing.

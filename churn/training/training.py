@@ -133,7 +133,7 @@ def _fit_for_month(
     pmap: ParallelMap,
 ) -> tuple[Ensemble, Level]:
     """The recipe on all the rows, calibrated for customers and a month that it has not seen."""
-    ensemble, optimism = fit_calibrated(recipe, rows.levelled, pmap)
+    ensemble, optimism = fit_calibrated(recipe, rows.examples, pmap)
     level = level_ahead(ensemble, rows, kept, month, horizon, optimism)
     return ensemble.rescaled(1, level.means[0]), level
 
@@ -142,7 +142,7 @@ def _out_of_time(
     rows: TrainingSet, earlier: TrainingSet, month: Month, search: Search, fit: Fit
 ) -> _Validation:
     """Tunes and fits on the earlier months, tests on the newest, and then refits on all."""
-    recipe, months, newest = search(earlier.levelled), rows.months[-1:], rows.newest
+    recipe, months, newest = search(earlier.examples), rows.months[-1:], rows.newest
     log_odds, untuned = (
         ensemble.log_odds(newest.inputs, len(newest))
         for ensemble in (fit(recipe, earlier, months[0].month)[0], untuned_fit(earlier.examples))

@@ -43,6 +43,7 @@ _DERIVED = {
     r"(.+), fading over 3 months": r"\1 in recent months",
     r"(.+), fading over a year": r"\1 in the past year or so",
     r"(.+) in the coming season last year": r"\1 at this time last year",
+    r"(months with .+) in the last 12": r"\1 in the last year",
 }
 """The columns derived from raw tables whose own names tell how they are computed."""
 

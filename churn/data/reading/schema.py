@@ -10,7 +10,7 @@ from churn.data.reading.labels import canonical
 from churn.data.reading.optouts import is_opt_out_column
 from churn.errors import UsageError
 from churn.record import Record
-from churn.settings import Columns, Kind, Reading
+from churn.settings import Columns, Kind, Reading, Table
 from churn.spelling import name_key
 
 Type = Literal["number", "category", "date", "text"]
@@ -157,13 +157,15 @@ def schema_of(
     )
 
 
-def carry_warnings(columns: Columns) -> list[str]:
+def carry_warnings(columns: Columns, tables: Mapping[str, Table] = {}) -> list[str]:
     """For carried columns that the model could have used, unlike a name or a phone number."""
     settled = (*columns.keep, *columns.ignore, columns.id, columns.label, columns.account)
     carried = set(map(name_key, columns.carry)) - {name_key(name) for name in settled if name}
+    raw = (name for table in tables.values() for name in table.used("number", "category", "date"))
+    usable = [*(name for name, kind in columns.kinds.items() if kind != "none"), *raw]
     return [
         f"`columns.carry` keeps “{name}” out of every new model. To let it in too, add it to "
         "`columns.keep`. If it should stay out, add it to `columns.ignore`."
-        for name, kind in columns.kinds.items()
-        if kind != "none" and name_key(name) in carried
+        for name in dict.fromkeys(usable)
+        if name_key(name) in carried
     ]

@@ -88,11 +88,13 @@ _FITTING = 0.7
 
 def attribute_of(name: str, cells: pa.Array | pa.ChunkedArray) -> str | None:
     """`cells` are a sample of the column, of any type."""
-    counted = pc.value_counts(cells.cast(pa.string()).drop_null())
+    texts, named = cells.cast(pa.string()).drop_null(), named_attribute(name)
+    if not (named or pc.any(pc.match_substring_regex(texts, r"[^\d.,-]")).as_py()):
+        return None  # Numbers tell nothing, and are many to count.
+    counted = pc.value_counts(texts)
     counts = Counter[str]()
     for value, count in zip(*(each.to_pylist() for each in counted.flatten()), strict=True):
         counts[re.sub(r"[\s_-]", "", value.casefold())] += count
-    named = named_attribute(name)
     if named == "age" and _too_old(counts):
         return None
     return named or _by_values(Counter({v: n for v, n in counts.items() if v not in _SILENT}))

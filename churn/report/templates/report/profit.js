@@ -173,11 +173,3 @@ document.addEventListener("click", (event) => {
   section.focus({ preventScroll: true });
   section.scrollIntoView();
 });
-
-// On paper nothing can be unfolded.
-let folded = [];
-window.addEventListener("beforeprint", () => {
-  folded = [...document.querySelectorAll("details:not([open])")];
-  for (const each of folded) each.open = true;
-});
-window.addEventListener("afterprint", () => { for (const each of folded) each.open = false; });

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit, logit
 
 from churn.arrays import Floats
 from churn.economics import Economics
@@ -11,6 +12,7 @@ from churn.evaluation.heldout import LabelledScores
 from churn.evaluation.metrics import log_loss, losses
 from churn.evaluation.records import ModelResult, Verdict
 from churn.hashing import draw
+from churn.model.calibration import intercept_for
 
 NEW, CHAMPION = "New model", "Current champion"
 BASE_RATE, UNTUNED = "Same risk for everyone", "Untuned model"
@@ -30,7 +32,8 @@ def judge(
 ) -> Verdict:
     """Promotes unless the new model is shown to be worse than the base rate or than `untuned`.
 
-    `untuned` and `champion` are probabilities for the same rows. The champion is only reported.
+    `untuned` and `champion` are probabilities for the same rows. Losing to `untuned` does not count
+    where the champion, which would then score, is shown to be worse still.
     """
     models = {
         NEW: heldout.probability,
@@ -44,10 +47,14 @@ def judge(
         raise ValueError("A verdict needs held-out rows, each with a finite weight.")
 
     by_model = {name: _result(name, each, heldout, economics) for name, each in models.items()}
-    lost_to = [name for name in (BASE_RATE, UNTUNED) if _shown_worse(heldout, models[name])]
+    lost_to = [
+        name for name in (BASE_RATE, UNTUNED) if _shown_worse(heldout, models[NEW], models[name])
+    ]
+    replaces = champion is not None and _shown_worse(heldout, champion, models[NEW])
+    promoted = not lost_to or (lost_to == [UNTUNED] and replaces)
     return Verdict(
-        promoted=not lost_to,
-        sentence=_sentence(by_model, lost_to),
+        promoted=promoted,
+        sentence=_sentence(by_model, lost_to, promoted),
         worse_than_base_rate=BASE_RATE in lost_to,
         standings=tuple(by_model.values()),
         customers=round(heldout.ip_weight.sum()),
@@ -64,20 +71,34 @@ def _result(
     )
 
 
-def _shown_worse(rows: LabelledScores, rival: Floats) -> bool:
-    """Whether the whole 95% interval of a paired bootstrap of log loss favours the rival."""
-    excess = losses(rows.left, rows.probability) - losses(rows.left, rival) - ROUNDING
+def _shown_worse(rows: LabelledScores, own: Floats, rival: Floats) -> bool:
+    """Whether the whole 95% interval of a paired bootstrap of log loss favours the rival.
+
+    Both are moved to the rows' own level of churn, or an odd month would decide by luck.
+    """
+
+    def levelled_losses(risk: Floats) -> Floats:
+        log_odds = logit(risk.astype(np.float64).clip(1e-9, 1 - 1e-9))
+        level = intercept_for(log_odds, rows.left, rows.ip_weight)
+        return losses(rows.left, expit(log_odds + level))
+
+    excess = levelled_losses(own) - levelled_losses(rival) - ROUNDING
     block = (draw(rows.keys, "bootstrap") * BLOCKS).astype(np.intp)
     sums = np.bincount(block, excess * rows.ip_weight)[np.bincount(block) > 0]
     resampled = np.random.default_rng(0).choice(sums, (RESAMPLES, len(sums))).sum(axis=1)
     return bool(np.quantile(resampled, 0.025) > 0)
 
 
-def _sentence(by_model: dict[str, ModelResult], lost_to: list[str]) -> str:
+def _sentence(by_model: dict[str, ModelResult], lost_to: list[str], promoted: bool) -> str:
     loss = {name: result.log_loss for name, result in by_model.items()}
     rivals = {BASE_RATE: "giving everyone the same risk", UNTUNED: "an untuned model"}
     named = {name: f"{words} ({loss[name]:.4f})" for name, words in rivals.items()}
     subject = f"on unseen customers its predictions (log loss {loss[NEW]:.4f}) were"
+    if lost_to and promoted:
+        return (
+            f"The new model was promoted: {subject} worse than {named[UNTUNED]}, but clearly "
+            f"better than the champion's ({loss[CHAMPION]:.4f})."
+        )
     if lost_to:
         winners = " and ".join(named[name] for name in lost_to)
         return f"The new model was not promoted: {subject} clearly worse than {winners}."

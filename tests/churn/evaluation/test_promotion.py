@@ -52,7 +52,18 @@ def test_an_equally_good_model_is_rarely_held_back():
     assert np.mean(promoted) >= 0.93
 
 
-def test_the_champion_is_shown_and_has_no_vote():
+def test_an_odd_month_does_not_hold_back_the_model_that_ranks_better():
+    assert verdict(expit(logit(TRUTH) - 0.8), blurred(0.2)).promoted
+
+
+def test_losing_to_the_untuned_model_brings_back_no_champion_that_is_worse_still():
+    found = verdict(blurred(0.6), TRUTH, champion=blurred(1.5))
+    assert found.promoted
+    assert "clearly better than the champion's" in found.sentence
+    assert not verdict(blurred(0.6), TRUTH, champion=blurred(0.3)).promoted
+
+
+def test_a_better_champion_is_shown_and_holds_back_no_model():
     weight = np.where(TRUTH > 0.6, 10.0, 1.0)
     found = verdict(blurred(0.5), blurred(1), TRUTH, weight)
     champion = found.standings[-1]

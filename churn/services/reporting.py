@@ -69,7 +69,7 @@ def report_month(
         warnings=(
             *audit.warnings,
             *scoring.warnings,
-            *carry_warnings(workspace.settings.columns),
+            *carry_warnings(workspace.settings.columns, workspace.settings.tables),
             *(each.sentence for each in insights.drift if each.flagged),
         ),
         fingerprint=scoring.fingerprint,

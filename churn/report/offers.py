@@ -9,7 +9,7 @@ def budget_chart(plan: Plan) -> Chart | None:
     if not (points := plan.budget_curve):
         return None
     budgets, profits = [0, *(p.budget for p in points)], [0, *(p.profit for p in points)]
-    lines = [Line("The best list for each budget", budgets, profits)]
+    lines = [Line("Best for each budget", budgets, profits)]
     if plan.targets:
         lines.append(Line("This list", [plan.highest_cost], [plan.expected_profit], "dots"))
     sentence = (

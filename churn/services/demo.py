@@ -35,6 +35,7 @@ SETTINGS = (
     "columns.eligible=may_contact",
     "columns.carry=name,phone",
     "columns.segment=plan",
+    "report.currency=$",
     "campaign.margin=0.5",
     "offers.discount.incentive=20% of monthly_revenue",
     "offers.discount.contact_cost=1",

@@ -54,8 +54,13 @@ def _carrying(settings: Settings) -> dict[str, Table]:
     wanted = {
         name_key(name) for name in (*columns.carry, columns.eligible, columns.account) if name
     }
+    kept = set(map(name_key, columns.keep)) & set(map(name_key, columns.carry))
+    kept -= {name_key(name) for name in (columns.eligible, columns.account) if name}
     for name, table in tables.items() if source_of(settings.outcome).derived else ():
-        carry = {*table.carry, *(each for each in table.columns if name_key(each) in wanted)}
+        # One that is also kept stays a feature, with its value of the time, and is listed as such.
+        features = () if table.kind == "events" else table.used("number", "category")
+        own = wanted - (kept & set(map(name_key, features)))
+        carry = {*table.carry, *(each for each in table.columns if name_key(each) in own)}
         tables[name] = table.model_copy(update={"carry": tuple(sorted(carry))})
     return tables
 

@@ -1,5 +1,6 @@
 """The fitted model: a weighted sum of LightGBM models and an intercept, in log-odds."""
 
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -77,8 +78,7 @@ class Ensemble(Record):
         return _forest_of(self.models, self.weights)
 
     def _used(self) -> dict[int, Feature]:
-        positions = self._forest().used if self.models else ()
-        return {int(position): self.features[position] for position in positions}
+        return {position: self.features[position] for position in _split_on(self.models)}
 
     def _columns(self, inputs: Inputs) -> list[Values | None]:
         used = self._used()
@@ -86,6 +86,13 @@ class Ensemble(Record):
             values_of(feature, inputs) if position in used else None
             for position, feature in enumerate(self.features)
         ]
+
+
+@lru_cache(maxsize=12)
+def _split_on(models: tuple[str, ...]) -> list[int]:
+    """Read from the text, as a forest needs numba, whose import would slow `churn plan`."""
+    lines = (line for model in models for line in re.findall(r"\nsplit_feature=(.*)", model))
+    return sorted({int(position) for line in lines for position in line.split()})
 
 
 @lru_cache(maxsize=12)

@@ -1,5 +1,6 @@
 """Kinds of chart that know nothing of churn. Each gives an `<svg>` element."""
 
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -123,10 +124,11 @@ def bars(
 
 
 def ranking(values: Mapping[str, float], write: Callable[[float], str] = compact) -> Markup:
-    """A named horizontal bar for each value, from the top down."""
-    names = [label(name) for name in values]
-    left = 0.2 + 0.075 * max(map(len, names), default=0)
-    with drawing(0.24 * len(names) + 0.2, left=left, bottom=0.05, top=0.05) as axes:
+    """A named horizontal bar for each value, from the top down. A long name takes two lines."""
+    names = [_wrapped(name) for name in values]
+    lines = [line for name in names for line in name.split("\n")]
+    left, step = 0.2 + 0.075 * max(map(len, lines), default=0), 0.24 + 0.1 * (lines != names)
+    with drawing(step * len(names) + 0.2, left=left, bottom=0.05, top=0.05) as axes:
         axes.set_axis_off()
         axes.barh(range(len(names)), list(values.values()), 0.66, color=ACCENT)
         low, high = min([0, *values.values()]), max([0, *values.values()])
@@ -136,6 +138,11 @@ def ranking(values: Mapping[str, float], write: Callable[[float], str] = compact
             axes.text(max(value, 0) + 0.02 * reach, row, write(value), va="center", color=MUTED)
         axes.set(xlim=(low, low + 1.14 * reach), ylim=(len(names) - 0.4, -0.6))
         return svg_of(axes)
+
+
+def _wrapped(name: str, width: int = 30) -> str:
+    first, *rest = textwrap.wrap(label(name, 200), width) or [""]
+    return f"{first}\n{label(' '.join(rest), width)}" if rest else first
 
 
 def _frame(axes: Axes, x: Axis, y: Axis) -> None:

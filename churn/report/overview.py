@@ -1,6 +1,7 @@
 """The overview of all months: one HTML file that needs no network and holds aggregates only."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from churn.campaign.records import LedgerEntry
@@ -30,10 +31,12 @@ def render_overview(
 ) -> str:
     """`runs` is the address of MLflow's list of months."""
     ledger = [row.entry for row in rows if row.entry]
+    history = [*takewhile(lambda row: not row.entry and row.state != "refused", rows)]
     return render_page(
         "overview.html",
         summary=newest,
-        rows=rows,
+        rows=rows[len(history) :],
+        history=history,
         links=links,
         runs=runs,
         ledger=ledger,

@@ -95,6 +95,15 @@ def test_the_figures_agree_after_each_of_any_sequence_of_commands(backfilled, mo
         assert_all_agree(backfilled)
 
 
+def test_a_late_sent_shows_its_result_everywhere_and_the_next_month_as_stale(backfilled):
+    backfilled("sent", "2025-02")
+    assert_all_agree(backfilled)
+    _, february, march = backfilled("status")["months"]
+    assert february["realised_profit"]
+    assert (march["state"], backfilled.summary("2025-03")["outdated"]) == ("stale", ["ledger"])
+    assert "before you send the list" in backfilled.report("2025-03", "report.html").read_text()
+
+
 def test_after_a_rollback_no_page_says_that_the_model_was_promoted(backfilled):
     client = mlflow_of(backfilled)
 

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from churn.formats import figure, number
-from churn.report.promises import defaults_in_force, last_promise, save_rate_evidence
+from churn.record import Interval
+from churn.report.promises import defaults_in_force, last_promise, save_rate_evidence, verdict
 from churn.report.words import decision, description
 from tests.churn.report.company import EFFECT, LEARNT, LEDGER, month
 
@@ -124,3 +125,18 @@ def test_numbers_have_separators_and_no_negative_zero():
         "0.0123",
         "100",
     ]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "said"),
+    [
+        (50, 150, "It paid, in line with its promise."),
+        (120, 200, "It paid, and beat its promise."),
+        (10, 90, "It paid, and fell short of its promise."),
+        (-50, 90, "It fell short of its promise."),
+        (-90, -10, "It lost money, and fell short of its promise."),
+        (-50, 150, "It is too uncertain to say whether it paid."),
+    ],
+)
+def test_a_promise_of_100_is_judged_by_its_results_whole_range(low, high, said):
+    assert verdict(100, Interval(estimate=(low + high) / 2, low=low, high=high)).endswith(said)

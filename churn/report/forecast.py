@@ -61,12 +61,11 @@ def outlook(forecast: Forecast) -> str:
         f"{percent(year.leavers.estimate / max(forecast.customers, 1))}."
     )
     if forecast.spend:
-        sentence += " Some will come back."
         if year.lost_revenue:
             sentence += f" They have been spending {ranged(year.lost_revenue, money)} a month."
         sentence += (
-            f" Today's customers will spend about {ranged(forecast.running_spend[-1], money)} in "
-            "those twelve months."
+            " Some will come back. All of today's customers together will spend about "
+            f"{ranged(forecast.running_spend[-1], money)} in those twelve months."
         )
     elif year.lost_revenue:
         sentence += f" They pay {ranged(year.lost_revenue, money)} a month."

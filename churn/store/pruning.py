@@ -25,6 +25,9 @@ def prune_own_files(workspace: Workspace, first: Month, models: Collection[str])
         parts = stored(folder) or {}
         if any("" < month < first for month in parts):
             finish(folder, {m: each.profile for m, each in parts.items() if m >= first})
+        for part in named(folder, MONTH):
+            if part.name < first:
+                remove(part)
     for top in (workspace.state, workspace.derived):
         for each in holdings_in(workspace.root, top):
             month = None if "/tables/" in each.name else re.search(rf"/({MONTH})", each.name)

@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import BaseModel
 from upath import UPath
 
+from churn.data.reading.erased import ERASED_FILE
 from churn.errors import UsageError
 from churn.files import children, load_if_there, read, read_if_there, save
 from churn.months import Month
@@ -76,7 +77,7 @@ class Workspace:
 
     def _only_here(self, file: UPath) -> bool:
         stored = self.root / Path(file.path).relative_to(self.folder).as_posix()
-        if not file.is_file():
+        if not file.is_file() or (file.name == ERASED_FILE and stored.exists()):  # It only grows.
             return False
         if (size := file.stat().st_size) > _COMPARED_BYTES:
             return not stored.exists() or stored.stat().st_size != size

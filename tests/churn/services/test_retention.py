@@ -1,5 +1,6 @@
 """`retention.months` keeps customers' rows no longer than it says, and keeps all else."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from upath import UPath
@@ -9,6 +10,7 @@ from churn.months import shift
 from churn.services import retention
 from churn.services.catalogs import reading
 from churn.services.explain import explain
+from churn.services.forgetting import Request, forget
 from churn.services.local import run_locally
 from churn.services.planning import reopen_month
 from churn.services.retention_limit import first_to_keep, require_long_enough
@@ -19,6 +21,7 @@ from churn.simulation.company import Company, write_months
 from churn.simulation.tables import write_orders, write_tables
 from churn.store.intake import Acceptance, update_intake
 from churn.store.workspace import Workspace
+from tests.churn.data.tables.made_up import written
 from tests.journeys.conftest import read
 from tests.traces import files_in, stored_rows, traces
 
@@ -109,17 +112,33 @@ def test_a_log_of_orders_stops_growing(tmp_path, repeats):
         assert sorted(kept["date"]) == sorted(wanted["date"].astype(str))
 
 
+def test_a_customer_can_be_erased_after_joined_months_were_pruned(tmp_path):
+    files = write_months(Company(600), 14, tmp_path / "made")
+    rows = pd.concat(read(file).assign(month=file.stem) for file in files)
+    random, days = np.random.default_rng(0), pd.date_range("2024-06-01", "2026-02-28")
+    visits = {"customer_id": random.choice(rows["customer_id"], 6_000)}
+    folder = tmp_path / "workspace"
+    written(folder / "incoming", all=rows)
+    written(folder / "tables", visits=pd.DataFrame(visits | {"date": random.choice(days, 6_000)}))
+    run(folder, "training.window_months=4", "retention.months=13")
+    assert read(folder / "tables" / "visits.csv")["date"].min() == "2025-02-01"
+    customer = rows["customer_id"].iloc[-1]
+    assert forget(Workspace.open(folder), Request([customer])).complete
+    assert traces(folder, customer) == []
+    assert_newest_stands(folder, "2026-02")
+
+
 def test_customers_who_left_long_ago_go_from_every_table(tmp_path):
     folder, exports = tmp_path / "workspace", tmp_path / "exports"
-    written = write_tables(Company(1_000, source="absence"), 16, exports)
+    tables = write_tables(Company(1_000, source="absence"), 16, exports)
     month = run(folder, "training.window_months=3", "retention.months=13", file=exports).month
     assert_newest_stands(folder, month)
-    rows = read(written["subscriptions"])
+    rows = read(tables["subscriptions"])
     last = rows["end_date"].replace("", "9999").groupby(rows["customer_id"]).max()
     gone, first = last.index[last < shift(month, -13)], shift(month, -12)
     assert len(gone) > 20
     assert traces(folder, *gone) == []
-    kept = read(folder / "tables" / written["subscriptions"].name)
+    kept = read(folder / "tables" / tables["subscriptions"].name)
     assert {*kept["customer_id"]} == {*last.index[last >= first]}
 
 

@@ -29,7 +29,8 @@ def profit_variance(p: Floats, save_rate: Floats, value: Floats, incentive: Floa
     saved, driven_away = p * save_rate.clip(min=0), -p * save_rate.clip(max=0)
     squares = saved * (value - incentive) ** 2 + driven_away * value**2
     squares += (1 - p - driven_away) * incentive**2
-    return squares - contact_profit(p, save_rate, value, incentive, 0) ** 2
+    variance: Floats = squares - contact_profit(p, save_rate, value, incentive, 0) ** 2
+    return variance
 
 
 class Economics(Record):

@@ -91,7 +91,8 @@ def chosen(amounts: Floats, choices: Choices) -> Floats:
 def relax(problem: Knapsack) -> Relaxed:
     limited = np.isfinite(problem.limits)
     units = np.maximum(problem.limits[limited], 1)
-    lists, profits, uses = [], [], []
+    lists: list[Floats] = []
+    profits, uses = [], []
     best = Relaxed(0, np.zeros(len(limited)), [], np.zeros(0))
     for _ in range(_ROUNDS):
         choices = problem.bought(best.prices)

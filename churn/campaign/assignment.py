@@ -10,8 +10,9 @@ from churn.hashing import Keys, draw
 from churn.months import Month
 from churn.settings import Campaign
 
-_POOL = 2
-"""The most customers among whom each offer is explored, for each one on the list."""
+_POOL = 0.5
+"""The most customers among whom each offer is explored, for each one on the list. Those with
+the most to gain are also those whose outcomes teach most."""
 _FEWEST_PER_DRAW = 4
 _OF_A_CAPACITY = 0.5
 """The most that exploration is expected to take."""
@@ -83,7 +84,7 @@ def _exploring(
     for offer in usable if share and listed else []:
         wanted = share * listed / len(usable)
         rows = np.flatnonzero(open_to[offer])
-        size = np.clip((hoped[offer, rows] > 0).sum(), _FEWEST_PER_DRAW * wanted, _POOL * listed)
+        size = max(min((hoped[offer, rows] > 0).sum(), _POOL * listed), _FEWEST_PER_DRAW * wanted)
         rows = rows[np.argsort(-hoped[offer, rows], kind="stable")[: int(np.ceil(size))]]
         most = [_OF_A_CAPACITY * problem.limits[2 + offer] / targets]
         if cost := problem.cost[offer, rows].mean():  # A dear offer takes twice its share at most.

@@ -43,8 +43,7 @@ def binning_of(table: pa.Table, source: str, name: str, is_date: bool = False) -
         cuts = np.quantile(values, np.arange(1, bins) / bins, method="lower")
         # A rare value of a flag lies beyond every quantile, or below them all.
         low, high = np.sort(values)[[SMALLEST - 1, -SMALLEST]]
-        cuts = [cut for cut in (low, *cuts) if cut < high]
-        edges = {_rounded(cut, high - low) for cut in cuts}
+        edges = {_rounded(cut, high - low) for cut in (low, *cuts) if cut < high}
     return named(kind="date" if is_date else "number", edges=tuple(sorted(edges)))
 
 

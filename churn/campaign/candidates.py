@@ -105,21 +105,26 @@ class Candidates:
         query = f"select * exclude tie from customers where expected_profit > 0 {_BEST_FIRST}"
         return batches(self._database, query).read_all()
 
-    def shortlist(self, least: int, exploring: bool) -> pa.Table:
-        """Under terms that are not uniform, all who could be listed, in a random order."""
-        ((everyone, paying),) = self._database.execute(
-            "select count(*), count(*) filter (expected_profit > 0) from customers"
-        ).fetchall()
+    def sample(self, size: int) -> tuple[pa.Table, float]:
+        """About so many of the targets whose contact pays, and their share of all those."""
+        share = min(size / max(self.paying, 1), 1)
+        query = f"from customers where expected_profit > 0 and not control and tie < {share}"
+        return batches(self._database, f"{query} order by tie").read_all(), share
 
-        def among_best(column: str, size: int) -> str:
-            share = max(1 - size / max(everyone, 1), 0)
+    def shortlist(self, least: int, exploring: bool) -> pa.RecordBatchReader:
+        """Under terms that are not uniform, all who could be listed."""
+
+        def among_best(column: str, targets: int) -> str:
+            share = max(1 - targets / max(self.count, 1), 0)
             return f"{column} >= (select quantile_disc({column}, {share}) from customers)"
 
         wanted = ["expected_profit > 0"]
-        wanted += [among_best("expected_profit", paying + 3 * least + 100)] * bool(least)
-        wanted += [among_best("hoped", 3 * paying)] * exploring
-        query = f"select * exclude (tie, hoped) from customers where {' or '.join(wanted)}"
-        return batches(self._database, f"{query} order by tie").read_all()
+        wanted += [among_best("expected_profit", self.paying + 2 * least + 100)] * bool(least)
+        wanted += [among_best("hoped", 2 * self.paying)] * exploring
+        query = (
+            f"select * exclude (expected_profit, hoped) from customers where {' or '.join(wanted)}"
+        )
+        return batches(self._database, query)
 
     def profit_by_risk(self, targets: int) -> float:
         """What so many targets would earn if they were chosen by risk alone."""

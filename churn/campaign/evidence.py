@@ -119,7 +119,8 @@ def columns_of(
 
 
 def _read(timeline: Timeline, month: Month, names: Sequence[str], keys: Keys) -> pa.Table:
-    bucket, found = Bucket(int(keys[0]), int(keys[-1])), {}
+    bucket = Bucket(int(keys[0]), int(keys[-1]))
+    found: dict[str, pa.ChunkedArray] = {}
     for some in in_groups(names):
         panel = load_panel(timeline, month, bucket, some)
         table = with_ages(panel.now.take(locate(keys, panel.keys)), month)

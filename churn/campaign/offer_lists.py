@@ -1,5 +1,6 @@
 """The list where costs or save rates differ between customers or offers."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,7 +21,7 @@ from churn.hashing import KEY
 from churn.months import Month
 from churn.settings import CONTROL
 
-_CURVE_SAMPLE = 20_000
+_SAMPLE, _MANY = 20_000, 500_000
 _CURVE_STEPS = 10
 
 
@@ -30,28 +31,17 @@ class Selection:
     """Targets and controls, best first."""
     limited_by: str | None
     unlisted: pa.Table | None = None
-    figures: dict[str, object] = field(default_factory=dict)
+    figures: Mapping[str, object] = field(default_factory=dict)
     """Further fields of the `Plan`."""
 
 
 def select(candidates: Candidates, terms: Terms, month: Month, trusted: bool) -> Selection:
     campaign, offers = terms.settings, terms.offers
-    rows = candidates.shortlist(campaign.min_contacts, exploring=campaign.exploring > 0)
+    rows = _shortlist(candidates, terms)
     risk, value, control, people = (
         rows[name].to_numpy() for name in ("churn_probability", "value", "control", PERSON)
     )
-    rates, incentives = (
-        [rows[f"{name} {number}"].to_numpy() for number in range(len(offers))]
-        for name in ("rate", "incentive")
-    )
-    own, rows = Prospects.of(offers, rates, incentives), rows.select([KEY, OCCURRENCE, PERSON])
-    del rates, incentives
-    limits = [campaign.budget, campaign.max_contacts, *(each.max_contacts for each in offers)]
-    problem = Knapsack(
-        own.profit(risk, value),
-        np.nan_to_num(own.incentive + own.contact_cost, copy=False),
-        np.array([np.inf if each is None else each for each in limits], np.float64),
-    )
+    (own, problem), rows = _problem(rows, terms), rows.select([KEY, OCCURRENCE, PERSON])
     drawn = assign(
         problem, own.hoped(offers, risk, value), control, people, month, campaign, trusted
     )
@@ -80,12 +70,48 @@ def select(candidates: Candidates, terms: Terms, month: Month, trusted: bool) ->
     figures = {
         "explored": explored,
         "exploration_cost": max(float(given_up), 0) if explored and not drawn.stretched else 0,
-        "budget_curve": _budget_curve(problem, np.flatnonzero(~control)) if trusted else (),
+        "budget_curve": _budget_curve(candidates, terms) if trusted else (),
     }
     unlisted = None
     if len(listed) and len(rest) and _unlisted_are_controls(terms):
         unlisted = table(rest, action=pa.repeat("none", len(rest)))
     return Selection(chosen_rows, _limited_by(drawn, terms), unlisted, figures)
+
+
+def _problem(rows: pa.Table, terms: Terms) -> tuple[Prospects, Knapsack]:
+    campaign, offers = terms.settings, terms.offers
+    rates, incentives = (
+        [rows[f"{name} {number}"].to_numpy() for number in range(len(offers))]
+        for name in ("rate", "incentive")
+    )
+    own = Prospects.of(offers, rates, incentives)
+    limits = [campaign.budget, campaign.max_contacts, *(each.max_contacts for each in offers)]
+    return own, Knapsack(
+        own.profit(rows["churn_probability"].to_numpy(), rows["value"].to_numpy()),
+        np.nan_to_num(own.incentive + own.contact_cost, copy=False),
+        np.array([np.inf if each is None else each for each in limits], np.float64),
+    )
+
+
+def _shortlist(candidates: Candidates, terms: Terms) -> pa.Table:
+    """In a random order."""
+    prices = _low_prices(candidates, terms) if candidates.paying > _MANY else None
+    reader = candidates.shortlist(terms.settings.min_contacts, terms.settings.exploring > 0)
+    tables = [reader.schema.empty_table()]
+    for part in map(pa.table, reader):
+        near = prices is None or _problem(part, terms)[1].bought(prices) >= 0
+        tables.append(part.filter(np.broadcast_to(near, len(part))))
+    return pa.concat_tables(tables).sort_by("tie")
+
+
+def _low_prices(candidates: Candidates, terms: Terms) -> Floats | None:
+    """Where millions pay and few fit, anyone not worth even these prices can be left out."""
+    rows, share = candidates.sample(_SAMPLE)
+    some = _problem(rows, terms)[1]
+    # Thrice the limits, and room for 200 more of the sample, outweigh its noise.
+    room = 200 * np.r_[some.cost.mean(), np.ones(len(some.limits) - 1)]
+    prices = relax(some.within(3 * share * some.limits + room)).prices * (1 - 1e-6)
+    return prices if np.mean(some.bought(prices) >= 0) < 0.5 else None
 
 
 def _unlisted_are_controls(terms: Terms) -> bool:
@@ -106,14 +132,14 @@ def _limited_by(drawn: Assignment, terms: Terms) -> str | None:
     return "min_contacts" if drawn.stretched else next(binding, None)
 
 
-def _budget_curve(problem: Knapsack, targets: np.ndarray) -> tuple[BudgetPoint, ...]:
-    """Up to the budget beyond which nothing more pays. The rows are in a random order."""
-    paying = targets[problem.profit.max(axis=0)[targets] > 0]
-    if len(paying) < SMALLEST:
+def _budget_curve(candidates: Candidates, terms: Terms) -> tuple[BudgetPoint, ...]:
+    """Up to the budget beyond which nothing more pays."""
+    rows, share = candidates.sample(_SAMPLE)
+    if len(rows) < SMALLEST:
         return ()
-    scale = max(len(paying) / _CURVE_SAMPLE, 1)
-    limits = np.r_[np.inf, problem.limits[1:] / scale]
-    some = problem.of(paying[:_CURVE_SAMPLE]).within(limits)
+    some, scale = _problem(rows, terms)[1], 1 / share
+    limits = np.r_[np.inf, some.limits[1:] * share]
+    some = some.within(limits)
     free = relax(some)
     most, count = free.shares @ [some.use(some.bought(prices))[:2] for prices in free.lists]
     # Each step buys enough customers to show nobody's own figures.

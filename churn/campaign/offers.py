@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
 from churn.arrays import Floats
 from churn.campaign.bins import codes_of, with_ages
@@ -28,7 +29,9 @@ class Prospects:
     contact_cost: Floats
 
     @classmethod
-    def of(cls, offers: Sequence[OfferTerms], rates: object, incentives: object) -> "Prospects":
+    def of(
+        cls, offers: Sequence[OfferTerms], rates: ArrayLike, incentives: ArrayLike
+    ) -> "Prospects":
         costs = np.array([[offer.contact_cost] for offer in offers], np.float64)
         return cls(np.asarray(rates), np.asarray(incentives), costs)
 

@@ -1,9 +1,11 @@
 """A campaign's promise and its result, in aggregate. Light to import."""
 
+from collections.abc import Mapping
+
 from pydantic import Field
 
 from churn.campaign.follow_up import FollowUp, Relapse
-from churn.campaign.offer_records import BudgetPoint, Gain, OfferPlan, OwnRates
+from churn.campaign.offer_records import RISK, BudgetPoint, Gain, OfferPlan, OwnRates
 from churn.economics import Economics
 from churn.months import Month
 from churn.record import Interval, Record
@@ -121,6 +123,21 @@ class Terms(Record):
     def uniform(self) -> bool:
         """Whether there is one offer, with one cost and save rate for all, and no exploration."""
         return not self.offers
+
+    def readable_in(self, types: Mapping[str, str]) -> "Terms":
+        """Without own save rates that follow a column which is no longer stored as it was."""
+
+        def readable(own: OwnRates) -> bool:
+            kinds = {each.binning.column: each.binning.kind for each in own.shapes}
+            return kinds.items() <= {**types, RISK: "number"}.items()
+
+        offers = tuple(
+            each.model_copy(update={"own_rates": None})
+            if each.own_rates and not readable(each.own_rates)
+            else each
+            for each in self.offers
+        )
+        return self.model_copy(update={"offers": offers})
 
     @property
     def all_offers(self) -> tuple[OfferTerms, ...]:

@@ -18,7 +18,7 @@ from churn.hashing import FOLDS
 from churn.intervals import Z95
 from churn.record import Interval
 
-_SHOWN = 2.6
+_SHOWN = 2.3
 """The standard errors by which held-out rates must follow the outcomes, to show a difference."""
 _LIKELY = 0.5
 """Enough to use an offer's own rates, once another offer has shown that customers differ."""
@@ -79,9 +79,7 @@ class Learnt(NamedTuple):
     """The average and the shapes, as fitted without each fold."""
 
 
-def learn_rates(
-    trials: Mapping[str, Trial], binnings: Sequence[Binning]
-) -> dict[str, Learnt]:
+def learn_rates(trials: Mapping[str, Trial], binnings: Sequence[Binning]) -> dict[str, Learnt]:
     """For each offer with enough leavers and stayers in both arms."""
     fits = {name: _Fit(trial, binnings) for name, trial in trials.items() if trial.large_enough}
     least = _LIKELY if any(fit.held >= _SHOWN for fit in fits.values()) else _SHOWN
@@ -97,7 +95,7 @@ class _Fit:
     def __init__(self, trial: Trial, binnings: Sequence[Binning]) -> None:
         self._trial, self._binnings, self._average = trial, binnings, trial.average()
         rates, weights = trial.rates(self._average)
-        weights /= max(np.mean(weights * (rates - self._average) ** 2), 1)
+        weights /= max(float(np.mean(weights * (rates - self._average) ** 2)), 1)
         self._rates, self._weights = rates, weights
         self.by_fold, held_out = [], np.zeros(len(rates))
         for fold in range(FOLDS):
@@ -132,8 +130,8 @@ class _Fit:
                 Shape(binning=self._binnings[column], changes=tuple(shape.round(4)))
                 for column, shape in fitted.items()
             ),
-            average_std=round(weights.sum() ** -0.5, 5),
-            shapes_std=round(precision**-0.5, 5),
+            average_std=round(float(weights.sum()) ** -0.5, 5),
+            shapes_std=round(float(precision) ** -0.5, 5),
             split=max(filter(None, found), key=_clarity, default=None),
         )
 

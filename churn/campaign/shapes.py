@@ -19,7 +19,7 @@ from churn.campaign.offer_records import Binning
 
 _EFFECTS, _ROUNDS = 8, 12
 _MOST_COLUMNS = 12
-_STEP_STD = 0.25
+_STEP_STD = 0.45
 """The prior standard deviation of a step in a save rate."""
 _SLOPE_SPAN = 1.5
 """A slope from end to end, in steps."""
@@ -54,7 +54,7 @@ def fit_shapes(
     candidates, sums, support = [], [], []
     for binning, own in zip(binnings, codes, strict=True):
         mass, total = (np.bincount(own, each, binning.size) for each in (weights, scores))
-        each = _candidates(binning, mass)
+        each = _candidates(binning, mass.astype(np.float64))
         evidence, _ = _posterior(total @ each.values, mass @ each.values**2)
         candidates.append(each)
         sums.append(total)

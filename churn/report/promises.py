@@ -187,13 +187,16 @@ def _evidence(terms: Terms, offer: OfferTerms) -> list[str]:
     if effect is None:
         return [f"{title(offer)} has not been measured yet."]
     which = f" of “{offer.name}”" if terms.settings.offers else ""
+    # With exploration, those who could have been drawn and were not count as well.
+    others = "comparable customer" if terms.settings.exploring else "control"
     sentences = [
         f"So far {percent(effect.target_churn)} of {plural(effect.targets, 'target')}{which} have "
-        f"left, against {percent(effect.control_churn)} of {plural(effect.controls, 'control')} "
+        f"left, against {percent(effect.control_churn)} of {plural(effect.controls, others)} "
         f"who were left alone. {_measured(effect)}"
     ]
     if not effect.conclusive:
-        sentences.append(f"The {_too_few(effect)}")
+        unclear = "That is too little to tell what it does."
+        sentences.append(unclear if terms.settings.exploring else f"The {_too_few(effect)}")
     if offer.own_rates:
         sentences.append("This plan gives each customer a save rate of their own.")
     elif offer.evidence_weight:

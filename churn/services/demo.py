@@ -4,7 +4,7 @@ from itertools import count
 from pathlib import Path
 
 from churn.errors import UsageError
-from churn.hashing import KEY
+from churn.hashing import KEY, Keys
 from churn.months import shift
 from churn.parquet import load_table
 from churn.simulation.company import Company, Effect, Format, Offer, write_month
@@ -73,7 +73,7 @@ def write_next_month(
 def _contacts(company: Company, workspace: Workspace, sent: Sent) -> Contacts:
     table = load_table(workspace.sent(sent.month) / sent.record)
     table = table.filter(table["contacted"])
-    keys = table[KEY].to_numpy()
+    keys: Keys = table[KEY].to_numpy()
     if not company.offers:
         return keys
     return {each.name: keys[table["offer"].to_numpy() == each.name] for each in company.offers}

@@ -54,6 +54,12 @@ def learn(
     features = [name for name in model_columns if name in timeline.schema.features]
     arms, notes = {name: list(each) for name, each in measured.items()}, []
     in_file: _Campaigns = {}
+    if timeline.schema.treatment and timeline.outcome.source == "flag" and not timeline.snapshot:
+        notes.append(
+            f"'{timeline.schema.treatment}' is no evidence, as in a series of monthly extracts its "
+            "label may come before or after the offer. Record that campaign with "
+            "`churn sent MONTH FILE --experiment`."
+        )
     for month, drawn in _in_file(timeline, campaign):
         if why := check_randomised(timeline, month, drawn, features, catalog.pmap):
             notes.append(

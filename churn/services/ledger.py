@@ -65,7 +65,7 @@ def ledger(
 ) -> Ledger:
     """The `published` months, with the outcomes that were known at the end of the timeline."""
     campaigns, current = log.campaigns(workspace), workspace.settings.campaign.offers or [offer]
-    entries, totals, by_offer = [], [], defaultdict(list)
+    entries, totals, by_offer = [], [], defaultdict[str, list[Arms]](list)
     lasting = lasting_of(workspace, timeline, published, pmap)
     for month in sorted({*published, *timeline.sent.keys() & campaigns.keys()}):
         summary, ran = published.get(month), campaigns.get(month)

@@ -76,7 +76,10 @@ def plan_month(
         list_id = save_list(workspace, month, listing)
 
     folder = workspace.drafts / uuid.uuid4().hex
-    write_scores(base, listing, suppressed, scoring.model.version, folder / SCORES, pmap)
+    # A sent list may be older than a change to the columns.
+    terms = listing.plan.terms.readable_in(timeline.schema.types)
+    scored_as = replace(listing, plan=listing.plan.model_copy(update={"terms": terms}))
+    write_scores(base, scored_as, suppressed, scoring.model.version, folder / SCORES, pmap)
     frozen = sent and month in published and published[month].proposal == list_id
     kept = [path for name in LISTS if frozen and (path := workspace.reports(month) / name).exists()]
     if len(kept) < len(LISTS):

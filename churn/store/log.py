@@ -102,7 +102,8 @@ def sent_lists(workspace: Workspace) -> dict[Month, Sent]:
 def campaigns(workspace: Workspace) -> dict[Month, Sent | Experiment]:
     """The sent lists and the experiments, oldest first. No month has both."""
     experiments = {entry.month: entry for entry in entries(workspace, Experiment)}
-    return dict(sorted({**experiments, **sent_lists(workspace)}.items()))
+    both: dict[Month, Sent | Experiment] = {**experiments, **sent_lists(workspace)}
+    return dict(sorted(both.items()))
 
 
 def withdrawn(workspace: Workspace) -> set[Month]:

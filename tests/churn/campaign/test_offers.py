@@ -100,6 +100,15 @@ def test_the_list_is_the_same_for_any_buckets():
     assert (one.plan, one.table, one.unlisted) == (many.plan, many.table, many.unlisted)
 
 
+def test_leaving_out_those_far_from_the_line_costs_nothing(monkeypatch):
+    scored, given = crowd(30_000), TWO | {"campaign.budget": 9000, "campaign.explore_share": 0}
+    whole = listing_of(scored, given).plan
+    monkeypatch.setattr("churn.campaign.offer_lists._MANY", 0)
+    monkeypatch.setattr("churn.campaign.offer_lists._SAMPLE", 5000)
+    pruned = listing_of(scored, given).plan
+    assert pruned.expected_profit == pytest.approx(whole.expected_profit, rel=0.002)
+
+
 def test_exploration_takes_its_share_and_the_promise_pays_for_it():
     scored = crowd(30_000)
     bare, plan = (listing_of(scored, TWO | e).plan for e in ({"campaign.explore_share": 0}, {}))

@@ -121,3 +121,18 @@ def test_more_rows_are_tuned_on_only_where_they_pay(sharp, more):
     budget = BUDGETS["quick"]._replace(rows=8_000)
     with patch("churn.model.tuning._USUAL_ROWS", 4_000), patch.dict(BUDGETS, quick=budget):
         assert (tune(examples, effort="quick").rows > 4_000) == more
+
+
+@pytest.mark.parametrize("kind", ["tiny", "categories", "two accounts", "extremes"])
+def test_awkward_files_get_a_useful_model(kind):
+    inputs = noise(60 if kind == "tiny" else 300, 3)
+    signal = 6 * np.sign(inputs["x0"])
+    if kind == "categories":
+        inputs = {name: np.digitize(values, [-1, 0, 1]) for name, values in inputs.items()}
+    if kind == "extremes":
+        inputs |= {"x1": 1e30 * inputs["x1"], "x2": np.where(signal > 0, inputs["x2"], np.nan)}
+    examples = examples_of(inputs, signal, categories=inputs if kind == "categories" else ())
+    if kind == "two accounts":
+        examples = replace(examples, accounts=np.tile(examples.keys[:2], 150))
+    log_odds = scores(fit(tune(examples), examples), examples)
+    assert np.mean((log_odds > 0) == examples.left) > 0.9

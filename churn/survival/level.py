@@ -1,7 +1,7 @@
 """The level of churn from month to month: a trend, a season and noise, in log-odds.
 
 This is a structural time series, written as a Gaussian process. Two years of readings cannot settle
-its variances, so the forecast averages over a grid of them, and over one exceptional event.
+its variances, so the forecast averages over a grid of them, a yearly peak, and one exceptional event.
 """
 
 from collections.abc import Iterator, Mapping
@@ -20,14 +20,14 @@ UNKNOWN_CUSTOMERS = 0.06
 
 # Each part's possible standard deviations, with their prior chances.
 _WALK = {0.0: 0.33, 0.015: 0.28, 0.04: 0.22, 0.1: 0.1, 0.22: 0.05, 0.5: 0.02}
-_SLOPE = {0.0: 0.5, 0.008: 0.3, 0.025: 0.2}
+_SLOPE = {0.0: 0.45, 0.008: 0.33, 0.02: 0.22}
 _OWN_SEASON = {0.0: 0.55, 0.04: 0.25, 0.15: 0.15, 0.45: 0.05}
 _SMOOTH_SEASON = {0.0: 0.6, 0.1: 0.28, 0.3: 0.12}
 _NOISE = {0.0: 0.35, 0.03: 0.3, 0.08: 0.25, 0.2: 0.1}
-_DAMPING = 0.97
+_DAMPING = 0.99
 """The share of a trend's slope that is left a month later."""
 _EVENT_STD = 0.7
-_NO_EVENT, _ODD_MONTH, _YEARLY_PEAK, _LASTING_STEP = 0.65, 0.2, 0.08, 0.07
+_NO_EVENT, _ODD_MONTH, _LASTING_STEP, _YEARLY_PEAK = 0.7, 0.22, 0.08, 0.15
 _LIKELIEST = 150
 
 
@@ -71,6 +71,12 @@ def forecast_level(readings: Mapping[Month, Reading], first: Month, span: int = 
 
     covariances, chances = _covariances(averaging, ordinal(months[-1]) - start >= 12)
     covariances[:, :seen, :seen] += np.diag(variances)
+    # A yearly peak may come with any other event. Only its likeliest month is considered.
+    peaks = _EVENT_STD * (np.arange(since.shape[1]) % 12 == np.arange(12)[:, None]) @ averaging.T
+    fits = _log_likelihoods(covariances[:, :seen, :seen], peaks[:, :seen], values - centre)
+    peak = peaks[(fits + np.log(chances)[:, None]).max(axis=0).argmax()]
+    covariances = np.concatenate([covariances, covariances + np.outer(peak, peak)])
+    chances = np.concatenate([chances, chances * _YEARLY_PEAK / 12])
     events, event_chances = map(np.array, zip(*_events(since.shape[1], newest), strict=True))
     events = _EVENT_STD * events @ averaging.T
     fits = _log_likelihoods(covariances[:, :seen, :seen], events[:, :seen], values - centre)
@@ -99,7 +105,10 @@ def _covariances(averaging: Floats, over_a_year: bool) -> tuple[Floats, Floats]:
         (_SLOPE, summing @ _DAMPING ** np.abs(lag) @ summing.T),
         (_OWN_SEASON, lag % 12 == 0),
         # Within a year any drift would pass for a smooth season, and be expected to turn back.
-        (_SMOOTH_SEASON if over_a_year else {0.0: 1.0}, 0.8 * np.cos(angle) + 0.2 * np.cos(2 * angle)),
+        (
+            _SMOOTH_SEASON if over_a_year else {0.0: 1.0},
+            0.8 * np.cos(angle) + 0.2 * np.cos(2 * angle),
+        ),
         (_NOISE, lag == 0),
     ]
     shapes = np.array([averaging @ shape @ averaging.T for _, shape in parts])
@@ -114,8 +123,6 @@ def _events(months: int, newest: int) -> Iterator[tuple[Floats, float]]:
     yield np.zeros(months), _NO_EVENT
     for month in range(newest + 1):
         yield 1.0 * (time == month), _ODD_MONTH / (newest + 1)
-    for month in range(12):
-        yield 1.0 * (time % 12 == month), _YEARLY_PEAK / 12
     for month in range(1, newest):  # A step counts once it has lasted for two months.
         yield 1.0 * (time >= month), _LASTING_STEP / newest
 

@@ -55,3 +55,8 @@ def test_the_ranges_hold_the_next_month_nineteen_times_in_twenty():
         level = forecast(path[:-1], seed=seed)
         held += abs(path[-1] - level.means[0]) <= 1.96 * level.covariance[0][0] ** 0.5
     assert held >= 35
+
+
+def test_an_odd_december_is_not_added_to_a_january_peak():
+    values = 1.4 * (np.arange(25) % 12 == 1) + 0.7 * (np.arange(25) == 24)
+    assert forecast(values, noise=0.04).means[:2] == pytest.approx([1.4, 0], abs=0.1)

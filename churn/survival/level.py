@@ -1,7 +1,7 @@
 """The level of churn from month to month: a trend, a season and noise, in log-odds.
 
 This is a structural time series, written as a Gaussian process. Two years of readings cannot settle
-its variances, so the forecast averages over a grid of them, a yearly peak, and one exceptional event.
+its variances, so the forecast averages over a grid of them, a yearly peak, and one other event.
 """
 
 from collections.abc import Iterator, Mapping

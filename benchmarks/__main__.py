@@ -13,6 +13,7 @@ from benchmarks.harness import CHECKOUT
 _PAGES = {
     **dict.fromkeys(("quality", "scoring", "commands", "months", "scale"), "benchmarks.md"),
     **dict.fromkeys(("campaigns", "cluster", "tables", "events"), "benchmarks.md"),
+    **dict.fromkeys(("offers", "uplift"), "benchmarks.md"),
     "companies": "benchmarks.md",
     "survival": "benchmarks.md",
     "studies": "studies.md",

@@ -24,7 +24,8 @@ def parameters(summary: Summary, training: TrainingCard, settings: Settings) -> 
     best = [trial for trial in recipe.trials if trial.number in recipe.chosen[:1]]
     sections = {
         "outcome": summary.outcome.model_dump(),
-        "training": settings.training.model_dump() | {"rows": training.rows},
+        "training": settings.training.model_dump()
+        | {"rows": training.rows, "effort": recipe.effort},
         "campaign": summary.campaign.terms.settings.model_dump(),
         "lightgbm": best[0].parameters | {"trees": best[0].trees} if best else {},
     }

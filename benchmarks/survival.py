@@ -35,7 +35,7 @@ _HIGH_END, _YEAR_12 = (1, 0.869, 0.743, 0.653, 0.593, 0.551, 0.517, 0.491), 0.39
 _OURS = "This product"
 _REQUIREMENTS = (
     *("hazardous==0.2.0", "lifelines==0.30.3", "lifetimes==0.11.3"),
-    *("pandas<3", "setuptools<80", "pyarrow"),
+    *("scikit-learn==1.7.2", "pandas<3", "setuptools<80", "pyarrow"),
 )
 _PEERS = {
     "kaplan_meier": "Kaplan–Meier by tenure",
@@ -134,7 +134,7 @@ def _policies(month: Month, effort: str) -> str:
             "the better of two windows counts. "
             "Tenure is in half years, Cox is lifelines', and SurvivalBoost has its defaults.",
             table(
-                ["Integrated Brier score", *(f"From {n} months" for n in _WINDOWS), "Target"],
+                ["Integrated Brier score", "From all derived months", "From the last 12", "Target"],
                 [[_OURS, f"{ours:.5f}", "", ""], *rows],
             ),
         ]

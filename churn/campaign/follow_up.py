@@ -11,16 +11,15 @@ class Contrast(Record):
 
     observed: float
     variance: float
-    planned: float
-    """What the plan's saves would show, with no relapse."""
-    slope: float = 0
+    planned: tuple[float, float]
+    """What the plan's saves would show with no relapse. The curves give saved customers a higher
+    risk: this is first if that shows in their later columns, and then if it stays hidden."""
+    slope: tuple[float, float] = (0, 0)
     """What a relapse of 1 would add to that."""
     saved: float = 0
     """The share of saved customers among the targets still there, with no relapse."""
-
-    def expected(self, saves: float, relapse: float) -> float:
-        """`saves` are those still there at the month's start, as a share of the planned ones."""
-        return saves * (self.planned + self.slope * relapse) / (1 + self.saved * (saves - 1))
+    leaver: float = 0
+    """What one more target who left would add to `observed`."""
 
 
 class FollowedMonth(Record):
@@ -31,6 +30,8 @@ class FollowedMonth(Record):
     expected_targets: float | None = None
     """By the plan's forecasts. None if it had none."""
     expected_controls: float | None = None
+    expected_gain: float = 0
+    """The part of their gap that is due to the contacts. The rest is the luck of the draw."""
     unforeseen: Contrast | None = None
     """After the horizon: of the month's leavers or spend, beyond the newest forecast of them."""
     foreseen: Contrast | None = None

@@ -27,7 +27,8 @@ class Sums(NamedTuple):
     """Each is by its own parts, then by targets or controls, and then by month."""
 
     shown: Floats
-    """Customers drawn and known; their leavers or spend, its squares, its forecast, its excess."""
+    """Customers drawn and known; their leavers or spend, and its squares; the plan's forecast, and
+    the contacts' part in it; and the leavers beyond the curves."""
     saves: Floats
     """This and the next two are `Evidence.terms`, for the contrasts of `FollowedMonth`."""
     unforeseen: Floats
@@ -60,31 +61,39 @@ class Followed:
         saved = _before(added) / (_before(alone) + _before(added)).clip(min=1e-9)
         more, scored = saved_hazard - hazard, ~np.isnan(later_risks)
         now = np.where(scored, later_risks, hazard)
-        # The saved are riskier than the rest, so there are fewer of them among those who look safe.
+        # If the higher risk of the saved shows, fewer of them are among those who look safe.
         spread = known * scored * hazard * (1 - hazard)
         told = np.sum(known * (now - hazard) ** 2, axis=1) / spread.sum(axis=1).clip(min=1e-9)
         variance = (told[:, None] * spread).clip(min=1e-9)
         odds_ratio = (1 + more * (now - hazard) / variance).clip(0.2, 5)
         share = saved * odds_ratio / (1 - saved + saved * odds_ratio)
+        hidden = saved * more * now * (1 - now) / (hazard * (1 - hazard)).clip(min=1e-9)
+        stays = 1 - np.where(scored, now, saved_hazard)
         unforeseen = Evidence(
-            weight=known * share / (now * (1 - now) + _LEAST_VARIANCE),
+            weight=known * saved / (now * (1 - now) + _LEAST_VARIANCE),
             residual=left + later_saves - now,
-            planned=share * more * ~scored,
-            slope=share * (1 - np.where(scored, now, saved_hazard)),
-            saved=share,
+            planned=(hidden * ~scored, hidden),
+            slope=(share * stays, saved * stays),
+            saved=saved,
         )
-        signal = saved * more, saved * (1 - saved_hazard), saved
+        signal = (saved * more, 0 * more), (saved * (1 - saved_hazard),) * 2, saved
         foreseen = Evidence(known * scored * saved, now - hazard, *signal)
         gone, excess = left.cumsum(axis=0), known * (left + later_saves - hazard)
         there = np.where((known > 0) | (gone > 0), 1 - gone, np.nan)
-        return self._sums([known, left, left, planned, excess], there, unforeseen, foreseen)
+        return self._sums(
+            [known, left, left, planned, planned - alone, excess], there, unforeseen, foreseen
+        )
 
     def spending(self, spend: Floats) -> Sums:
         assert self.forecasts
         (alone, added, planned), none = self._forecasts, np.zeros_like(spend)
         variance = (alone + added) * (alone + self.forecasts.table[ORDER].to_numpy())
-        evidence = Evidence(added / variance.clip(min=1e-9), spend - alone, added, -added, none)
-        shown, bought = [none + 1, spend, spend**2, planned, none], spend.cumsum(axis=0) > 0
+        signal = (added, added), (-added, -added), none
+        evidence = Evidence(added / variance.clip(min=1e-9), spend - alone, *signal)
+        shown, bought = (
+            [none + 1, spend, spend**2, planned, planned - alone, none],
+            spend.cumsum(axis=0) > 0,
+        )
         return self._sums(shown, 1.0 * bought, evidence, evidence._replace(weight=none))
 
     @property
@@ -113,8 +122,8 @@ class Followed:
         saves = Evidence(
             weight=1.0 * ~np.isnan(there) * (since == 0),
             residual=np.nan_to_num(there) - (1 - self._risk),
-            planned=none + self.save_rate * self._risk,
-            slope=none,
+            planned=(none + self.save_rate * self._risk,) * 2,
+            slope=(none, none),
             saved=none,
         )
         evidence = saves, *(each._replace(weight=each.weight * (since > 0)) for each in later)

@@ -149,7 +149,7 @@ def _of(keys: Keys, known: ByKey | None, otherwise: float) -> Floats:
 def _follow_up(
     terms: Terms, survival: Survival | None, sums: Sums, gained: Floats
 ) -> FollowUp | None:
-    drawn, known, amount, squares, expected, excess = sums.shown
+    drawn, known, amount, squares, expected, added, excess = sums.shown
     if known[:, 0].min() < _FEWEST:
         return None
     shop = bool(survival and survival.spend)
@@ -167,6 +167,7 @@ def _follow_up(
             controls=controls,
             expected_targets=planned[0],
             expected_controls=planned[1],
+            expected_gain=round(np.subtract(*(added / drawn)[:, step]), 5),
             unforeseen=unforeseen[step],
             foreseen=foreseen[step],
             excess_hazard=excess[step] if from_curves and step >= terms.horizon else 0,

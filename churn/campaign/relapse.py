@@ -1,45 +1,41 @@
-"""Whether saves last: one estimate from the newest lists that were followed. Light to import.
+"""Whether saves last: one estimate from the newest lists that were followed.
 
 The prior says that saves probably last, and the estimate is the posterior's median. So it is
 exactly zero until the evidence says otherwise, and noise does not eat into the value of saves.
 """
 
-import math
-from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import accumulate
 
-from churn.campaign.follow_up import FollowUp, Relapse, relative_std
+import numpy as np
+
+from churn.arrays import Floats
+from churn.campaign.follow_up import Contrast, FollowUp, Relapse, relative_std
 from churn.campaign.records import Arm, Arms
 from churn.record import Interval
 
-_HAZARDS = [step / 200 for step in range(121)]
+_NEWEST = 24
 _SAVES_LAST, _MEAN_IF_NOT = 0.65, 0.2
 """The prior: the chance of no relapse at all, and otherwise an exponential law."""
-_NEWEST = 24
-_SHOWN = 0, 0.5, 1
-"""The shares of a relapse that may show in the customers' columns before they leave."""
-_SAVES_STD = 0.33
-"""How far the number of saves may be from the plans', as a share."""
+_SAVES_STD, _LATER_STD = 0.33, 0.2
+"""How far the saves may be from the plans', and their later numbers from the curves', as shares."""
+_HAZARD, _SHOWN, _HIDDEN, _ERROR = np.ix_(
+    np.arange(121) / 200, np.linspace(0, 1, 3), np.linspace(0, 1, 3), np.linspace(-2.5, 2.5, 11)
+)
+"""The posterior's grid: the relapse; the share of it that shows in customers' columns before they
+leave; the share of the curves' own extra risk that does not; and the error in later numbers."""
 
 
 def relapse_in(follow_ups: Sequence[FollowUp]) -> Relapse | None:
     """None until a list that was planned on forecasts has been followed beyond its horizon."""
     followed = [each for each in follow_ups if each.gained and len(each.months) > each.horizon]
-    followed = followed[-_NEWEST:]
-    if not followed:
+    if not (followed := followed[-_NEWEST:]):
         return None
-    saves = _saves(followed)
-    fits = [
-        [sum(_log_likelihood(each, saves, hazard, shown) for each in followed) for shown in _SHOWN]
-        for hazard in _HAZARDS
-    ]
-    best = max(map(max, fits))
-    chances = [sum(math.exp(fit - best) for fit in each) for each in fits]
-    tail = [math.exp(-hazard / _MEAN_IF_NOT) for hazard in _HAZARDS[1:]]
-    prior = [sum(tail) * _SAVES_LAST / (1 - _SAVES_LAST), *tail]
-    below = list(accumulate(p * chance for p, chance in zip(prior, chances, strict=True)))
-    median, low, high = (_HAZARDS[bisect_left(below, q * below[-1])] for q in (0.5, 0.025, 0.975))
+    saves, hazards = _saves(followed) * np.exp(_LATER_STD * _ERROR), _HAZARD.ravel()
+    fits = sum(_log_likelihood(each, saves) for each in followed) - _ERROR**2 / 2
+    prior = np.exp(-hazards / _MEAN_IF_NOT)
+    prior[0] = prior[1:].sum() * _SAVES_LAST / (1 - _SAVES_LAST)
+    below = np.cumsum(prior * np.exp(fits - fits.max()).sum(axis=(1, 2, 3)))
+    median, low, high = hazards[np.searchsorted(below / below[-1], [0.5, 0.025, 0.975])].tolist()
     worth, least, most = (round(followed[-1].worth(each), 4) for each in (median, high, low))
     return Relapse(
         hazard=Interval(estimate=median, low=low, high=high),
@@ -54,21 +50,28 @@ def _saves(followed: Sequence[FollowUp]) -> float:
     total = precision = 1 / _SAVES_STD**2
     for each in followed:
         if found := each.saves:
-            total += found.planned * found.observed / found.variance
-            precision += found.planned**2 / found.variance
+            total += found.planned[0] * found.observed / found.variance
+            precision += found.planned[0] ** 2 / found.variance
     return max(total / precision, 0)
 
 
-def _log_likelihood(follow_up: FollowUp, saves: float, hazard: float, shown: float) -> float:
-    """`shown` is the share of the relapse that shows in the customers' later risks."""
-    total = 0.0
+def _log_likelihood(follow_up: FollowUp, saves: Floats) -> Floats:
+    total = np.zeros(np.broadcast(_HAZARD, _SHOWN, _HIDDEN, _ERROR).shape)
     for month in follow_up.months[follow_up.horizon :]:
-        foreseen = hazard * shown if month.foreseen else 0
-        for found, part in ((month.unforeseen, hazard - foreseen), (month.foreseen, foreseen)):
+        foreseen = _HAZARD * _SHOWN * bool(month.foreseen)
+        for found, part in ((month.unforeseen, _HAZARD - foreseen), (month.foreseen, foreseen)):
             if found:
-                total -= (found.observed - found.expected(saves, part)) ** 2 / found.variance / 2
-        saves *= 1 - hazard
+                missing = _expected(found, saves, part) - found.observed
+                # Leavers who were due, and were not seen, are missing from the variance too.
+                total -= missing**2 / (found.variance + found.leaver * missing.clip(min=0)) / 2
+        saves = saves * (1 - _HAZARD)
     return total
+
+
+def _expected(found: Contrast, saves: Floats, relapse: Floats) -> Floats:
+    """`saves` are those still there at the month's start, as a share of the planned ones."""
+    planned, slope = (np.interp(_HIDDEN, (0, 1), each) for each in (found.planned, found.slope))
+    return np.asarray(saves * (planned + slope * relapse) / (1 + found.saved * (saves - 1)))
 
 
 def worth_of(own: FollowUp | None, planned: Relapse | None, found: Relapse) -> Interval:

@@ -8,8 +8,8 @@ from churn.formats import percent, plural
 from churn.money import price
 from churn.months import Month
 
-_LASTING = 0.75
-"""Saves are said to last once they surely keep this share of their value."""
+_LASTING = 0.03
+"""Saves are said to last once their relapse is surely no higher."""
 
 
 def verdict(relapse: Relapse | None) -> str:
@@ -27,7 +27,7 @@ def verdict(relapse: Relapse | None) -> str:
             f"customers leave. So a save now counts for {percent(worth.estimate, 0)} of its full "
             f"value (range {kept})."
         )
-    if worth.low >= _LASTING:
+    if hazard.high <= _LASTING:
         return f"Saves last ({basis}), so they count at their full value."
     return (
         f"Nothing shows yet that saves wear off ({basis}), so they count at their full value. "

@@ -32,7 +32,7 @@ def lasting_chart(ledger: Sequence[LedgerEntry]) -> Chart | None:
     )
     return Chart(
         "What the lists have kept",
-        f"{sentence} Later months hold only the older lists.",
+        f"{sentence} It allows for who was drawn. Later months hold only the older lists.",
         curves(
             lines,
             Axis("Months after the list", limits=(0.5, months[-1] + 0.5), ticks=months),
@@ -48,10 +48,13 @@ def _pooled(lists: Sequence[FollowUp], ahead: int) -> tuple[float, float, float,
         if ahead <= len(each.months):
             month = each.months[ahead - 1]
             gap = difference_of(month.targets, month.controls)
-            expected = np.array([month.expected_targets, month.expected_controls], float)
+            planned, luck = np.nan, 0.0
+            if month.expected_targets is not None and month.expected_controls is not None:
+                planned = month.expected_gain
+                luck = month.expected_targets - month.expected_controls - planned
             weight = 1 / (1 / each.targets + 1 / each.controls)
-            rows.append((weight, gap.estimate, gap.low, gap.high, expected[0] - expected[1]))
-    weights, gaps, lows, highs, planned = np.array(rows).T
+            rows.append((weight, gap.estimate - luck, gap.low - luck, gap.high - luck, planned))
+    weights, gaps, lows, highs, plans = np.array(rows).T
     weights /= weights.sum()
     down, up = (np.linalg.norm(weights * (ends - gaps)) for ends in (lows, highs))
-    return (mean := weights @ gaps), mean - down, mean + up, weights @ planned
+    return (mean := weights @ gaps), mean - down, mean + up, weights @ plans

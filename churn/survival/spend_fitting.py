@@ -168,7 +168,7 @@ def _scaled(groups: Sequence[_Rows], found: Floats, usual: float, typical: float
     buyers = sum(np.count_nonzero(each[1]) for each in groups) / max(len(groups), 1)
     share = buyers / (buyers + _PRIOR_BUYERS)
     ratio = (1 - share) * usual + (share * spend / expected if buyers else 0)
-    return Score(coefficients=found.tolist(), intercept=round(np.log(ratio) + typical, 6))
+    return Score(coefficients=found.tolist(), intercept=round(float(np.log(ratio)) + typical, 6))
 
 
 def _after_horizon(

@@ -27,8 +27,8 @@ def follow_up(relapse, error, rng=None, saves=1.0, excess=0.0):
             unforeseen=Contrast(
                 observed=observed + (rng.normal(0, error) if rng else 0),
                 variance=error**2,
-                planned=planned,
-                slope=slope,
+                planned=(planned, planned),
+                slope=(slope, slope),
                 saved=share,
             ),
         )

@@ -121,4 +121,4 @@ def _rank_correlation(first: Values, second: Values) -> float:
     if np.ptp(second) == 0:
         return 1.0
     ranks = [np.searchsorted(np.sort(values), values) for values in (first, second)]
-    return abs(float(np.corrcoef(*ranks)[0, 1]))
+    return abs(float(np.asarray(np.corrcoef(ranks))[0, 1]))

@@ -77,4 +77,5 @@ def incentives(offer: OfferTerms, table: pa.Table) -> Floats:
     if not (share := offer.share):
         return np.full(len(table), float(offer.incentive))
     amounts = numbers_of(table[share.column])
-    return np.where(np.isfinite(amounts) & (amounts >= 0), share.share * amounts, np.nan)
+    known = np.isfinite(amounts) & (amounts >= 0)
+    return np.where(known, (share.share * amounts).round(8), np.nan)

@@ -60,8 +60,10 @@ def plan_month(
     else:
         stored = StoredModel(workspace, scoring.model.build)
         kind = stored.training.kind
-        trusted = is_trusted(scoring, found_signal(stored.holdout.heldout, kind))
         learning = learn(catalog, timeline, campaign, results.arms, stored.training.columns)
+        # Even if all have the same risk, save rates that differ are a reason to choose.
+        signal = found_signal(stored.holdout.heldout, kind) or bool(learning.own_rates)
+        trusted = is_trusted(scoring, signal)
         known = learning.campaign, learning.effects, kind == "snapshot", learning.own_rates
         with in_currency(workspace.settings.report.currency):
             terms = terms_of(timeline, workspace.settings, *known, results.relapse)

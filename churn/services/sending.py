@@ -11,10 +11,12 @@ from churn.data.outcomes.timeline import Timeline
 from churn.data.reading.limits import refusal
 from churn.data.reading.lists import LIST_ID, read_contacts
 from churn.data.reading.matching import CustomerIndex
-from churn.data.reading.schema import ID
+from churn.data.reading.schema import ID, LINE
 from churn.errors import Finding, Refusal, UsageError
+from churn.formats import plural
 from churn.hashing import KEY, Keys
 from churn.months import Month
+from churn.spelling import name_key
 from churn.store import log
 from churn.store.digests import content_digest
 from churn.store.erasures import erased_in
@@ -83,8 +85,11 @@ def _contacts_in(
         raise refusal("not_the_list", *said, remedy, column=LIST_ID, file=file.name)
     keys = found.pairs[KEY].to_numpy()
     name = stated[0] if stated else _likeliest(workspace, month, names, current, keys)
-    listed = load_list(workspace, month, name).table
+    listing = load_list(workspace, month, name)
+    listed = listing.table
     table = record(listed, given, found, file.name)
+    if not accept and not listing.plan.terms.uniform and "offer" in given.column_names:
+        _check_offers(given.take(found.rows), keys, table, file)
     contacted, extras = table["contacted"].to_numpy().sum(), len(table) - len(listed)
     if not accept and extras > max(contacted / 4, _FEW):
         finding = Finding(
@@ -96,6 +101,25 @@ def _contacts_in(
         )
         raise Refusal(file.name, [finding])
     return name, table
+
+
+def _check_offers(given: pa.Table, keys: Keys, sent: pa.Table, file: UPath) -> None:
+    """Groups are compared as drawn, so another offer's effect would count for the listed one."""
+    reached = sent.filter(pc.and_(pc.equal(sent["action"], "target"), sent["contacted"]))
+    listed = reached["offer"].take(pc.index_in(keys, reached[KEY].combine_chunks()))
+    pairs = zip(as_typed(given["offer"]).to_pylist(), listed.to_pylist(), strict=True)
+    differs = [bool(one and other and name_key(one) != name_key(other)) for one, other in pairs]
+    if any(differs):
+        finding = Finding(
+            check="other_offers",
+            column="offer",
+            expected="the offer that each target was listed with",
+            found=f"another in {plural(sum(differs), 'row')}",
+            remedy="Their outcomes would count for the listed offer. Check the file and its list.",
+            lines=tuple(given[LINE].filter(pa.array(differs))[:5].to_pylist()),
+            acceptable=True,
+        )
+        raise Refusal(file.name, [finding])
 
 
 def _likeliest(

@@ -136,3 +136,20 @@ def test_arms_in_a_file_that_follow_a_column_are_no_evidence(tmp_path):
     assert plan.terms.evidence is None
     assert "not randomised" in plan.advice[-1]
     assert "'calls'" in plan.advice[-1]
+
+
+def test_a_files_campaign_still_counts_when_the_next_extract_has_no_arms(tmp_path):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"customer_id": [f"C{number}" for number in range(4000)]})
+    rows["calls"], rows["bill"] = random.poisson(2, 4000), random.uniform(20, 90, 4000).round(2)
+    offered, risk = random.random(4000) < 0.5, 0.1 + 0.08 * rows["calls"]
+    left = random.random(4000) < risk * (1 - 0.6 * offered)
+    first = rows.assign(treatment=np.where(offered, "gift", "none"), churn=left.astype(int))
+    before = one_file(tmp_path, first, "columns.control=none").campaign.terms.evidence
+    assert before.save_rate.low < 0.6 < before.save_rate.high
+    later = rows.assign(churn="", calls=random.poisson(2, 4000))[~left]
+    later.to_csv(file := UPath(tmp_path / "2026-02.csv"), index=False)
+    summary = run_locally(Workspace.open(tmp_path / "workspace"), file)
+    assert summary.campaign.terms.evidence == before
+    predicted = scores_of(tmp_path / "workspace", "2026-02")["churn_probability"]
+    assert predicted.mean() == pytest.approx(risk.mean(), rel=0.15)

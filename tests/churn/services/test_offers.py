@@ -3,8 +3,11 @@
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+from upath import UPath
 
-from churn.errors import UsageError
+from churn.errors import Refusal, UsageError
+from churn.months import MonthRange
+from churn.services.backtest import backtest_locally
 from churn.services.demo import write_next_month
 from churn.services.local import run_locally
 from churn.services.sending import record_sent
@@ -46,9 +49,23 @@ def test_a_list_with_one_offer_is_evidence_once_there_are_several(tmp_path):
     assert scores["offer"].isna().equals(scores["action"] == "left")
     assert [*current(workspace).offers] == ["default"]
 
+    targets[["customer_id"]].assign(offer="call").to_csv(
+        calls := UPath(tmp_path / "calls.csv"), index=False
+    )
+    with pytest.raises(Refusal, match=f"another in {len(given):,} rows"):
+        record_sent(workspace, SECOND, calls)
     record_sent(workspace, SECOND, workspace.reports(SECOND) / "targets.csv")
     ignoring = Workspace.open(tmp_path, [*offers, "columns.ignore=payment_method"])
     assert run_locally(ignoring).campaign.targets == len(targets)
+
+
+def test_a_backtest_replays_several_offers(tmp_path):
+    write_months(Company(3_000), 3, tmp_path / "incoming")
+    offers = ["offers.gift.incentive=10% of monthly_revenue", "offers.call.incentive=0"]
+    offers += ["offers.call.contact_cost=10", "offers.call.max_contacts=20"]
+    (month,) = backtest_locally(Workspace.open(tmp_path, offers), MonthRange.of(FIRST)).months
+    assert month.earned == pytest.approx(month.promised, rel=0.5)
+    assert month.random < month.earned
 
 
 def test_a_mistyped_category_stops_the_plan(tmp_path):

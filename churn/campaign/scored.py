@@ -59,7 +59,7 @@ class StoredScores:
         columns = list(dict.fromkeys([*shown, *self.carry]))
         months = self.history_months
         panel = load_panel(self.timeline, self.month, bucket, columns, history, months).take(rows)
-        others = Others.of(self.timeline, shown)
+        others = Others.of(self.timeline, shown, self.folder, self.buckets)
         why = {
             f"why_{number}": reason_words(panel, column, others, self.names)
             for number, column in enumerate(reasons.columns, 1)

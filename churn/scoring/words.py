@@ -7,14 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from upath import UPath
 
 from churn.arrays import Floats
-from churn.buckets import sample
+from churn.buckets import Bucket, sample
 from churn.data.features.panel import Panel
-from churn.data.outcomes.sources import has_left
 from churn.data.outcomes.timeline import Timeline
 from churn.formats import figure, number, percent
+from churn.hashing import KEY
+from churn.parquet import load_table
 from churn.scoring.names import readable_name
+from churn.scoring.risks import risks_file
 
 _SAMPLE = 20_000
 # Columns derived from raw tables:
@@ -38,11 +41,16 @@ class Others:
     """Each numeric column's values in a sample of them: sorted, and without blanks."""
 
     @classmethod
-    def of(cls, timeline: Timeline, columns: Sequence[str]) -> "Others":
-        numeric = [name for name in columns if timeline.schema.types[name] == "number"]
-        bucket = sample(_SAMPLE, timeline.extract.profile.rows)
-        table = timeline.extract.read(numeric, bucket)
-        table = table.filter(~has_left(timeline, timeline.month, bucket))
+    def of(
+        cls, timeline: Timeline, columns: Sequence[str], risks: UPath, buckets: Sequence[Bucket]
+    ) -> "Others":
+        """`risks` is where `score_all` stored those buckets, with who had left."""
+        numeric = [name for name in columns if timeline.schema.types.get(name) == "number"]
+        some = sample(_SAMPLE, timeline.extract.profile.rows)
+        files = (risks_file(risks, each) for each in buckets if each.first <= some.last)
+        scored = pa.concat_tables(load_table(file, [KEY, "gone"], some) for file in files)
+        table = timeline.extract.read(numeric, some)
+        table = table.filter(~np.isin(table[KEY], scored[KEY].filter(scored["gone"])))
         return cls({name: np.sort(table[name].drop_null().to_numpy()) for name in numeric})
 
 

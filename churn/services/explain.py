@@ -25,7 +25,7 @@ from churn.services.customer_history import CustomerMonth, customer_history, key
 from churn.spelling import category_key
 from churn.store.models import StoredModel
 from churn.store.published import summary_of
-from churn.store.scorings import Scoring
+from churn.store.scorings import Scoring, risks_folder
 from churn.store.workspace import Workspace
 
 
@@ -58,7 +58,8 @@ def explain(
     model = StoredModel(workspace, summary.model.build).model
     timeline = scoring.timeline(workspace)
     panel = _find(workspace, model, timeline, scoring.buckets, customer)
-    others, names = Others.of(timeline, model.columns), workspace.settings.columns.names
+    risks, names = risks_folder(workspace, scoring.build), workspace.settings.columns.names
+    others = Others.of(timeline, model.columns, risks, scoring.buckets)
     what_if = dict(_parse(timeline, change) for change in changes)
     changed = panel
     for column, text in what_if.items():

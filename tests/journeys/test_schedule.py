@@ -15,6 +15,7 @@ import pytest
 
 from churn.store.lock import locked
 from churn.store.workspace import Workspace
+from tests.browser import page  # noqa: F401
 from tests.conftest import PATIENCE, until
 from tests.journeys.conftest import rewrite
 from tests.servers import HOST, Prefect, free_ports
@@ -79,7 +80,7 @@ def alive(process):
 
 
 def test_the_schedule_fires_waits_survives_a_kill_and_backfills(
-    backfilled, months, webhook, tmp_path
+    backfilled, months, webhook, request, tmp_path
 ):
     from prefect.settings import temporary_settings
 
@@ -92,8 +93,8 @@ def test_the_schedule_fires_waits_survives_a_kill_and_backfills(
 
     with served(churn, log, *settings, months_away, stop=signal.SIGKILL) as deployed:
         prefect = Prefect(deployed["api_url"])
-        page = httpx.get(deployed["url"], follow_redirects=True, trust_env=False, timeout=PATIENCE)
-        assert "<html" in page.text
+        front = httpx.get(deployed["url"], follow_redirects=True, trust_env=False, timeout=PATIENCE)
+        assert "<html" in front.text
         assert "already runs" in churn.fails(2, "serve")
         # It is May in Auckland, and still April in UTC.
         due = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2025-04-30T18:00:00Z"}}
@@ -120,8 +121,12 @@ def test_the_schedule_fires_waits_survives_a_kill_and_backfills(
 
         assert prefect.start("backfill", parameters={"start": "2025-13"}).is_client_error
         assert churn.states()["2025-05"] == "pending"
-        backfill = prefect.start("backfill", parameters={"start": "2025-05", "end": "2025-05"})
-        assert prefect.ended(backfill.json())["type"] == "COMPLETED", prefect.log(backfill.json())
+        june = churn.folder / "incoming" / "2025-06.csv"
+        rewrite(months["2025-05"], lambda rows: rows.drop(columns="usage_hours")[50:], june)
+        backfill = prefect.start("backfill", parameters={"start": "2025-05"}).json()
+        assert prefect.ended(backfill)["type"] == "FAILED"
+        # Not before now: beside Playwright's event loop, Prefect would deploy nothing.
+        check_the_refusal_in_the_ui(request.getfixturevalue("page"), prefect, backfill)
 
         begun = {"tags": {"all_": ["auto-scheduled"]}, "start_time": {"is_null_": False}}
         fired = until(lambda: prefect.all("flow_runs", flow_runs=begun, sort="START_TIME_ASC"))[0]
@@ -134,16 +139,31 @@ def test_the_schedule_fires_waits_survives_a_kill_and_backfills(
         summaries = prefect.all("artifacts", artifacts={"type": {"any_": ["markdown"]}})
         artifacts = {each["flow_run_id"]: each["data"] for each in summaries}
         assert "April 2025" in artifacts[late["id"]] and "not arrived" in artifacts[fired["id"]]
+        assert str(churn.report("2025-04", "report.html")) in artifacts[late["id"]]
         stored = [prefect.all(kind) for kind in ("deployments", "flow_runs", "logs")]
 
-    assert churn.states() == dict.fromkeys(months, "published")
+    assert churn.states() == dict.fromkeys(months, "published") | {"2025-06": "refused"}
     told = {(each["flow"], each["status"], each.get("month")) for each in webhook.notices}
     assert ("churn-monthly", "failed", last_month) in told
     assert {each for each in told if each[:2] != ("churn-monthly", "failed")} == {
         ("churn-monthly", "published", "2025-04"),
-        ("churn-backfill", "published", None),
+        ("churn-backfill", "failed", None),
     }
+    assert [each["built"] for each in webhook.notices if "built" in each] == [["2025-05"]]
+    assert "Traceback" not in json.dumps(stored)
     assert "t0ps3cret" not in json.dumps(stored) + log.read_text()
+
+
+def check_the_refusal_in_the_ui(browser, prefect, run):
+    ui, own = prefect.url.removesuffix("/api"), {"flow_run_id": {"any_": [run["id"]]}}
+    until(lambda: "and refused:" in prefect.log(run))
+    assert "--accept" not in prefect.log(run) + prefect.ended(run)["message"]
+    (failed,) = [a for a in prefect.all("artifacts", artifacts=own) if a["description"] == "failed"]
+    browser.goto(f"{ui}/artifacts/artifact/{failed['id']}")
+    browser.get_by_text("column gone in 'usage_hours'").wait_for()
+    shown = browser.locator("body").inner_text()
+    assert "The backfill built 2025-05. Refused: 2025-06." in shown
+    assert "churn-monthly with month set to 2025-06 and the switch accept on" in shown
 
 
 def test_a_run_by_hand_notifies_and_a_broken_webhook_fails_nothing(

@@ -15,6 +15,7 @@ from churn.services.local import run_locally
 from churn.services.reasons import scores_with_reasons
 from churn.services.sending import record_sent
 from churn.simulation.company import Company, write_months
+from churn.simulation.tables import write_tables
 from churn.store.published import summary_of
 from churn.store.workspace import Workspace
 from churn_flows.cli.explanation import explanation_text
@@ -73,6 +74,15 @@ def test_the_table_and_explain_word_the_reasons_as_the_list_does(february):
     assert list(found.reasons) == [each for each in listed.iloc[0] if each]
 
 
+def test_typical_is_the_median_of_the_customers_who_are_still_there(february):
+    extract = pd.read_csv(february / "incoming" / f"{FEBRUARY}.csv")
+    there = extract[extract["churned"] == "no"]
+    rarest = there.loc[there["days_since_login"].idxmax()]
+    found = explain(Workspace.open(february), rarest["customer_id"], None, [])
+    median = there["days_since_login"].quantile(interpolation="higher")
+    assert found.values["days_since_login"].endswith(f"(high; typically {median:.0f})")
+
+
 def test_explain_gives_each_months_risk_list_status_and_contact(folder):
     file, ids = handed_back(folder, ["yes", "no"] * 30)
     record_sent(Workspace.open(folder), FEBRUARY, file)
@@ -107,3 +117,13 @@ def test_a_carried_column_is_said_to_be_out_of_the_model_unless_it_is_kept(tmp_p
     listed = read(tmp_path / "w" / "reports" / summary.month / "targets.csv")
     extract = read(file).set_index("customer_id").loc[listed["customer_id"]]
     assert list(listed["plan"]) == list(extract["plan"])
+
+
+def test_the_same_holds_of_a_raw_tables_columns(tmp_path):
+    write_tables(Company(1_000, source="absence"), 6, tmp_path / "in")
+    carry = [*TERMS, "columns.carry=region,payment_method", "columns.keep=region"]
+    summary = run_locally(Workspace.open(tmp_path / "w", carry), UPath(tmp_path / "in"))
+    assert "region" in summary.model.columns and "payment_method" not in summary.model.columns
+    (warning,) = [each for each in summary.warnings if "columns.carry" in each]
+    assert "payment_method" in warning
+    assert all(read(tmp_path / "w" / "reports" / summary.month / "targets.csv")["region"])

@@ -10,6 +10,7 @@ from functools import partial
 from upath import UPath
 
 from churn.buckets import ParallelMap, on_threads
+from churn.data.outcomes.known import LONGEST_HISTORY
 from churn.data.outcomes.timeline import oldest_read
 from churn.data.tables.records import CUSTOMER, REVENUE, bridged_file, extract_file
 from churn.errors import NoExtract, Refusal, UsageError
@@ -149,9 +150,9 @@ def _months_in_use(
             "outcome.horizon."
         )
     first = (wanted.first or covered[0]) if wanted else covered[-1]
-    first = min(
-        [oldest_read(first, settings.outcome, settings.training), *derived_records(workspace)]
-    )
+    # Seasons and survival curves read further back than the training window does.
+    oldest = oldest_read(first, settings.outcome, settings.training), shift(first, -LONGEST_HISTORY)
+    first = min([*oldest, *derived_records(workspace)])
     first = min(max(first, oldest_kept(workspace)), covered[-1])
     return [month for month in covered if month >= first]
 

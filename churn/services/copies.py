@@ -30,7 +30,7 @@ def drop_erased(workspace: Workspace, copies: Sequence[UPath]) -> None:
     files = [each for path in copies for each in holdings_in(workspace.root, path)]
     columns = IdColumns.of(set_up(workspace))
     subjects = returned(Survey([each for each in files if each.role != "other"], columns), erased)
-    for place in Sweep(workspace, columns, subjects).through(files) if subjects.ids else ():
+    for place in Sweep(workspace, columns, subjects).through(files) if subjects else ():
         if place.obstacle:
             logger.warning("%s holds an erased customer, as %s.", place.name, place.obstacle)
 

@@ -108,7 +108,7 @@ def forget(
                 f"{' or any of the others' * (len(unknown) > 5)}, and nobody was erased. Give ids "
                 "exactly as the extracts have them."
             )
-        if dry_run or not subjects.texts:
+        if dry_run or not subjects:
             places = earlier | {each.name: each for each in eraser.look(subjects)}
         else:
             work = _Unfinished(subjects=subjects, before=baseline_of(workspace), places=earlier)
@@ -169,7 +169,7 @@ class _Eraser:
                 )
 
     def look(self, subjects: Subjects) -> list[Place]:
-        if not subjects.texts:
+        if not subjects:
             return []
         sweep = Sweep(self.workspace, self.columns, subjects, dry_run=True)
         return [*self._table_place(subjects), *sweep.through(self._files())]

@@ -4,14 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from churn.campaign.sheets import as_typed
 from churn.data.reading.cells import as_text, single_chunk
+from churn.data.reading.erased import keys_in
 from churn.data.reading.lists import ACCOUNT
 from churn.data.reading.schema import ID, Schema
 from churn.data.tables.records import CUSTOMER
-from churn.ids import without_decimal
 from churn.services.setup import Setup
 from churn.services.table_setup import derives_extracts, exports_of
 from churn.settings import Table
@@ -144,7 +143,7 @@ def _named(rows: pa.Table, name: str | None) -> pa.Array | None:
 
 
 def _keyed(table: str, keys: pa.Array | None) -> pa.Array | None:
-    return None if keys is None else pc.binary_join_element_wise(table, without_decimal(keys), "/")
+    return None if keys is None else keys_in(table, keys)
 
 
 def _present(columns: Mapping[str, pa.Array | None]) -> dict[str, pa.Array]:

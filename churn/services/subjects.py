@@ -43,6 +43,9 @@ class Subjects(Record):
     similar: frozenset[str] = frozenset()
     """Other customers' ids that differ only in zeros, case or punctuation. They stay."""
 
+    def __bool__(self) -> bool:
+        return bool(self.ids or self.accounts or self.parents)
+
     @property
     def texts(self) -> frozenset[str]:
         return self.ids | self.accounts | self.respelt | {*plain(self.ids)}
@@ -55,7 +58,8 @@ class Subjects(Record):
         return np.setdiff1d(np.concatenate(found), np.zeros(1, np.uint64))
 
     def remembered_in(self, erased: Erased) -> Erased:
-        return erased.adding(np.concatenate([self.keys, opt_out_keys(_array(self.opt_outs))]))
+        others = id_keys(_array(self.parents)), opt_out_keys(_array(self.opt_outs))
+        return erased.adding(np.concatenate([self.keys, *others]))
 
     def rows_in(self, holding: Holding) -> Callable[[pa.Table], Mask]:
         """Which rows are theirs, from the columns that `IdColumns` selects."""
@@ -145,14 +149,16 @@ def identify(
 
 def returned(survey: Survey, erased: Erased) -> Subjects:
     """The erased customers whom files have brought back."""
-    tests = {ID: erased.has_ids, ACCOUNT: erased.has_accounts}
-    seen = survey.rows(
-        lambda name, cells: tests[name](cells) if name in tests else np.zeros(len(cells), bool)
-    )
+    tests = {ID: erased.has_ids, ACCOUNT: erased.has_accounts, PARENT: erased.has_ids}
+    seen = survey.rows(lambda name, cells: tests[name](cells))
     people = _among({*seen["account"]}, erased.has_accounts)
     theirs = seen[seen["account"].isin(people) & ~seen["side"]]
     own = (_among({*seen["id"]}, erased.has_ids) | {*theirs["id"]}) - {""}
-    return _described(survey, own, people, survey.like(own | people) if len(seen) else seen)
+    found = _described(survey, own, people, survey.like(own | people) if len(seen) else seen)
+    # Rows of an order may come back without the order, which alone tells whose they are.
+    reused = {*seen["parent"][~seen["id"].isin({*own, ""})]}
+    orphans = _among({*seen["parent"]} - reused, erased.has_ids)
+    return found.model_copy(update={"parents": found.parents | orphans})
 
 
 def _completed(survey: Survey, own: set[str], people: set[str], seen: pd.DataFrame) -> Subjects:

@@ -6,13 +6,14 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import Field
 
 from churn.arrays import Mask
 from churn.data.reading.accounts import person_keys
 from churn.data.reading.schema import ID
 from churn.hashing import KEY, Keys, mix
-from churn.ids import id_keys, loose_keys
+from churn.ids import id_keys, loose_keys, without_decimal
 from churn.record import Record
 
 ERASED_FILE = "erased.json"
@@ -78,6 +79,11 @@ class Erased(Record):
 
 
 NOBODY = Erased(secret="")
+
+
+def keys_in(table: str, keys: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Orders' or subscriptions' keys as `orders/17`, under which they are remembered like ids."""
+    return pc.binary_join_element_wise(table, without_decimal(keys), "/")
 
 
 def opt_out_keys(ids: pa.Array | pa.ChunkedArray) -> Keys:

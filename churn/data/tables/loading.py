@@ -64,8 +64,7 @@ def load(
         if table.kind == "none":
             continue
         _check(name, table, tables, exports)
-        dropped = NOBODY if table.parent else erased  # Its rows go with their parent's.
-        rows = _exported(name, table, exports[name], reading, cache, pmap, dropped, revision)
+        rows = _exported(name, table, exports[name], reading, cache, pmap, erased, revision)
         if table.parent:
             parent = loaded[table.parent]
             key = digest_of(rows.key, parent.key)

@@ -17,7 +17,7 @@ from churn.data.reading import rows as reader
 from churn.data.reading import schema as typed
 from churn.data.reading.ambiguity import ParseStats
 from churn.data.reading.cells import as_text, single_chunk
-from churn.data.reading.erased import Erased
+from churn.data.reading.erased import Erased, keys_in
 from churn.data.reading.schema import Schema, Type
 from churn.data.reading.sources import Source
 from churn.data.tables.days import number_of
@@ -140,7 +140,8 @@ def _block(
 ) -> _Block:
     rows, parse_stats = _typed(raw, table, schema, conventions)
     if erased:
-        rows = rows.filter(~erased.has_ids(rows[typed.ID]))
+        ids = keys_in(table.parent, rows[typed.ID]) if table.parent else rows[typed.ID]
+        rows = rows.filter(~erased.has_ids(ids))
 
     def days(name: str | None) -> pa.Array:
         return (

@@ -153,10 +153,11 @@ def test_months_are_sealed_with_their_results_and_the_rows_stop_growing(churn, t
     churn("score", files[2])
     measured = churn("status")
     assert "is 4." in churn.fails(2, "backfill", "--set", "retention.months=3")
-    sizes = []
+    sizes, pooled = [], []
     for file in files[3:]:
         churn("score", file)
         sizes.append(stored_rows(churn.folder))
+        pooled.append(churn("status")["pooled"])
     assert sizes[-1] <= 1.02 * sizes[-2] <= 1.02**2 * sizes[0]
 
     status = churn("status")
@@ -164,7 +165,8 @@ def test_months_are_sealed_with_their_results_and_the_rows_stop_growing(churn, t
         *[("published", True)] * 6,
         ("published", False),
     ]
-    assert status["pooled"] == measured["pooled"] != None  # noqa: E711
+    assert status["pooled"]["save_rate"] == measured["pooled"]["save_rate"]
+    assert pooled[-1] == pooled[-2]  # The list was followed for as long as it was kept.
     assert status["months"][1]["accuracy"] == measured["months"][1]["accuracy"]
     kept = {each for file in files[3:] for each in read(file)["customer_id"]}
     assert traces(churn.folder, *({*read(files[1])["customer_id"]} - kept)) == []

@@ -40,6 +40,7 @@ def assert_all_agree(churn):
         for overview in overviews:
             row = text_of(overview, f"month-{month}")
             listed = f"{targets:,} {'sent' if each['sent'] else 'not recorded as sent'}"
+            listed = listed if targets else "empty"
             promise = "none: a snapshot" if promised is None else written(promised)
             result = "–" if realised is None else written(realised)
             assert f"{each['state']} {listed} {promise} {result}" in row
@@ -50,11 +51,10 @@ def assert_all_agree(churn):
         assert promised in (None, plan["expected_profit"])
         who = f"{targets:,} customers"
         action = f"The list of {who} was sent" if each["sent"] else f"Contact {who}"
+        headline = rf"{action}, for an \w+ profit of {written(plan['expected_profit'])}"
         for words in (text_of(report, "decision"), run.data.tags["mlflow.note.content"]):
-            assert re.search(
-                rf"{action}, for an \w+ profit of {written(plan['expected_profit'])}", words
-            )
-        assert ("is a proposal" in report) != each["sent"]
+            assert re.search(headline if targets else "Contact nobody", words)
+        assert ("is a proposal" in report) == bool(targets and not each["sent"])
         for entry in summary["ledger"]:
             now = by_month[entry["month"]]
             assert entry["sent"] == now["sent"]

@@ -11,11 +11,12 @@ from churn.campaign.records import Plan, Terms
 from churn.campaign.value import forecast_values, values_in
 from churn.data.features.panel import load_panel
 from churn.data.outcomes.timeline import Timeline
-from churn.hashing import Keys, bucket_of, locate
+from churn.hashing import Keys, bucket_of
 from churn.model.calibration import probability
 from churn.months import Month
 from churn.scoring.model import Model
 from churn.store.models import StoredModel
+from churn.training.heldout_columns import by_month, rows_in
 from churn.training.holdout import Holdout
 
 
@@ -25,13 +26,10 @@ def valued_holdout(stored: StoredModel, timeline: Timeline, plan: Plan) -> Holdo
     Values are read now, and not stored with the model, as a later plan may name another column.
     """
     holdout = stored.holdout
-    if not plan.terms.own_values:
-        return holdout
     keys, months = holdout.row_keys, stored.training.heldout_months
-    by_month = np.split(keys, np.flatnonzero(keys[1:] < keys[:-1]) + 1)
-    if len(by_month) != len(months):
+    rows = {month: keys[positions] for month, positions in by_month(months, keys).items()}
+    if not (plan.terms.own_values and rows):
         return holdout
-    rows = dict(zip(months, by_month, strict=True))
     value = own_values(stored.model, timeline, rows, plan.terms, plan.lifetime_months)
     return replace(holdout, heldout=replace(holdout.heldout, value=value))
 
@@ -78,7 +76,4 @@ def _values(
     else:
         panel = load_panel(timeline, month, bucket, [column])
         values, _ = values_in(panel.now, terms, months)
-    first = locate(keys, panel.keys)
-    # With no id, rows with the same features share a key, and follow one another.
-    rows = first + np.arange(len(keys)) - np.searchsorted(keys, keys)
-    return np.append(values, np.nan)[np.where(first < 0, -1, rows.clip(max=len(values)))]
+    return np.append(values, np.nan)[rows_in(panel, keys)]

@@ -10,8 +10,9 @@ from churn.data.outcomes.spells import Follower, Spells
 from churn.data.outcomes.timeline import Timeline
 from churn.months import Month
 from churn.scoring.model import Model
+from churn.survival.cohorts import Cohort
 from churn.survival.curves import Survival
-from churn.survival.fitting import Cohort, fit_survival
+from churn.survival.fitting import fit_survival
 from churn.survival.level import Level
 from churn.survival.records import ChurnRate
 from churn.training.rows import MonthExamples

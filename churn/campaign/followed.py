@@ -19,8 +19,8 @@ from churn.data.outcomes.spells import Spells
 from churn.survival.curves import Curves
 from churn.survival.spend import ORDER, Spending
 
-_LEAST_VARIANCE = 0.01
-"""Added to that of a month's leaving, so that a risk that is too low gets no great weight."""
+_LEAST_VARIANCE, _LIKELY_RELAPSE = 0.01, 0.15
+"""Both add to the variance of a month's leaving, so that no few customers get a great weight."""
 
 
 class Sums(NamedTuple):
@@ -70,7 +70,7 @@ class Followed:
         hidden = saved * more * now * (1 - now) / (hazard * (1 - hazard)).clip(min=1e-9)
         stays = 1 - np.where(scored, now, saved_hazard)
         unforeseen = Evidence(
-            weight=known * saved / (now * (1 - now) + _LEAST_VARIANCE),
+            weight=known * saved / (now * (1 - now) + _LEAST_VARIANCE + _LIKELY_RELAPSE * saved),
             residual=left + later_saves - now,
             planned=(hidden * ~scored, hidden),
             slope=(share * stays, saved * stays),

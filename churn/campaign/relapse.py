@@ -46,17 +46,32 @@ def relapse_in(follow_ups: Sequence[FollowUp]) -> Relapse | None:
 
 
 def _saves(followed: Sequence[FollowUp]) -> float:
-    """The saves that the horizon showed, for each one that was planned."""
+    """The saves that the horizon showed, for each one that the plans' save rates would give."""
     total = precision = 1 / _SAVES_STD**2
     for each in followed:
         if found := each.saves:
-            total += found.planned[0] * found.observed / found.variance
-            precision += found.planned[0] ** 2 / found.variance
+            planned = found.planned[0] * _beside_plan(each)[0]
+            total += planned * found.observed / found.variance
+            precision += planned**2 / found.variance
     return max(total / precision, 0)
+
+
+def _beside_plan(follow_up: FollowUp) -> tuple[float, float]:
+    """Both groups' leavers, and stayers, at the horizon, for each one that the plan expected.
+
+    Where more left than was predicted, there were more to save, and they are among fewer stayers.
+    """
+    month, sizes = follow_up.months[follow_up.horizon - 1], (follow_up.targets, follow_up.controls)
+    if follow_up.spend or month.expected_targets is None or month.expected_controls is None:
+        return 1, 1
+    there = np.dot(sizes, (month.targets.estimate, month.controls.estimate))
+    expected = np.dot(sizes, (month.expected_targets, month.expected_controls))
+    return (sum(sizes) - there + 1) / (sum(sizes) - expected + 1), (there + 1) / (expected + 1)
 
 
 def _log_likelihood(follow_up: FollowUp, saves: Floats) -> Floats:
     total = np.zeros(np.broadcast(_HAZARD, _SHOWN, _HIDDEN, _ERROR).shape)
+    saves = saves * np.divide(*_beside_plan(follow_up))
     for month in follow_up.months[follow_up.horizon :]:
         foreseen = _HAZARD * _SHOWN * bool(month.foreseen)
         for found, part in ((month.unforeseen, _HAZARD - foreseen), (month.foreseen, foreseen)):

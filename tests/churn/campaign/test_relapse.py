@@ -106,3 +106,14 @@ def test_relapse_that_a_plan_allowed_for_is_not_taken_off_twice():
 def test_realised_profit_falls_when_both_groups_leave_faster_than_their_curves():
     own = follow_up(0, 1e-5, excess=0.1)
     assert profit(30, own).estimate == pytest.approx(100 * (10 + 9 + 8.1) - 500)
+
+
+def test_a_month_with_more_leavers_than_predicted_does_not_pass_for_more_relapse():
+    own = follow_up(0.2, 1e-4, saves=2)
+    # Half left, where the plan expected a quarter to, so there were twice as many to save.
+    first = own.months[0].model_copy(update={"expected_targets": 0.75, "expected_controls": 0.75})
+    vague = own.saves.model_copy(update={"variance": 100})
+    found = relapse_in(
+        [own.model_copy(update={"months": (first, *own.months[1:]), "saves": vague})]
+    )
+    assert found.hazard.estimate == pytest.approx(0.2, abs=0.02)

@@ -76,6 +76,8 @@ def test_a_month_goes_from_postgres_and_back_twice_with_every_customer_once(
         def published():
             table = pd.read_sql_table("scores", engine).set_index("customer_id").sort_index()
             assert list(table.index) == sorted(ids) and set(table.pop("month")) == {"2025-04"}
+            assert (table["why_1"].str.contains(": ", na=False) == table["reason_1"].notna()).all()
+            table = table.drop(columns=["why_1", "why_2", "why_3"])
             pd.testing.assert_frame_equal(table, churn.scores("2025-04"), check_dtype=False)
             return table
 

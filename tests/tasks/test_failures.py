@@ -15,6 +15,7 @@ import pytest
 import sqlalchemy as sa
 import xlsxwriter
 
+from churn.simulation.company import Company, write_months
 from churn_tasks.failures import explained, transient
 from tests.commands import Churn
 from tests.servers import HOST, free_ports, scratch, stand_in
@@ -117,8 +118,9 @@ def test_an_address_that_is_not_prefects_api_is_named(churn, command, answer, st
 @on_linux
 def test_a_missing_openmp_library_is_named(churn, tmp_path):
     (tmp_path / "libgomp.so.1").touch()  # The loader stops at it, as it does when there is none.
-    env = {"LD_LIBRARY_PATH": str(tmp_path), "PREFECT_API_URL": f"http://{HOST}:{free_ports(1)[0]}"}
-    status, error = failure_of(churn, "run", env=env)
+    env = {"LD_LIBRARY_PATH": str(tmp_path), "PREFECT_API_URL": ""}
+    (file,) = write_months(Company(1_000), 1, tmp_path)
+    status, error = failure_of(churn, "run", file, env=env)
     assert status == 1 and "libgomp1" in error and "brew install libomp" in error
 
 

@@ -12,12 +12,13 @@ from churn.campaign.bins import Codes
 
 _PREDICTABLE = 4.0
 """In standard errors of an AUC. A randomised campaign all but never reaches it."""
-_ROUNDS = 30
+_ROUNDS = 12
 _SMALL_TREES = {
     "objective": "binary",
     "num_leaves": 8,
-    "learning_rate": 0.15,
+    "learning_rate": 0.35,
     "lambda_l2": 20,
+    "bin_construct_sample_cnt": 5000,  # The inputs are in bins already.
     "deterministic": True,
     "force_col_wise": True,
     "num_threads": 1,

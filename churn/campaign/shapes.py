@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.linalg import block_diag
-from scipy.special import logsumexp, softmax
 
 from churn.arrays import Floats
 from churn.campaign.bins import Codes
@@ -58,7 +57,7 @@ def fit_shapes(
         evidence, _ = _posterior(total @ each.values, mass @ each.values**2)
         candidates.append(each)
         sums.append(total)
-        support.append(logsumexp(evidence, b=each.prior))
+        support.append(np.logaddexp.reduce(evidence + np.log(each.prior)))
     kept = np.sort(np.argsort(np.negative(support), kind="stable")[:_MOST_COLUMNS])
     starts = np.cumsum([0, *(binnings[column].size for column in kept)])
     basis = block_diag(*(candidates[column].values for column in kept))
@@ -102,5 +101,7 @@ def _single_effects(gram: Floats, sums: Floats, prior: Floats) -> Floats:
     for _ in range(_ROUNDS):
         for effect in effects:
             evidence, size = _posterior(sums - gram @ (effects.sum(axis=0) - effect), information)
-            effect[:] = size * softmax(np.r_[evidence + np.log(prior), 0])[:-1]
+            top = max(evidence.max(), 0)  # Taken off, so that nothing overflows.
+            odds = prior * np.exp(evidence - top)
+            effect[:] = size * odds / (odds.sum() + np.exp(-top))
     return np.asarray(effects.sum(axis=0))

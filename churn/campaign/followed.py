@@ -94,7 +94,9 @@ class Followed:
             [none + 1, spend, spend**2, planned, planned - alone, none],
             spend.cumsum(axis=0) > 0,
         )
-        return self._sums(shown, 1.0 * bought, evidence, evidence._replace(weight=none))
+        return self._sums(
+            shown, bought.astype(np.float64), evidence, evidence._replace(weight=none)
+        )
 
     @property
     def _risk(self) -> Floats:

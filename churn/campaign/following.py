@@ -31,7 +31,7 @@ _FEWEST = 20
 _PRIOR_CONTROLS = 200
 """The weight of the curves, against the controls who were seen to follow them or not."""
 
-ByKey = tuple[Keys, Floats]
+ByKey = tuple[Keys, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def follow(
     terms = {month: plan.terms for month, plan in plans.items()}
     work = partial(_in_bucket, timeline, due, terms, rates, scored, survivals)
     parts = pmap(work, split(max(len(each.buckets) for each in scored.values())))
-    totals = {m: [sum(x) for x in zip(*(part[m] for part in parts), strict=True)] for m in due}
+    totals = {m: [np.sum(x, 0) for x in zip(*(p[m] for p in parts), strict=True)] for m in due}
     return {
         month: _follow_up(terms[month], survivals[month], Sums(*sums), gained)
         for month, (gained, *sums) in totals.items()

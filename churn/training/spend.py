@@ -60,7 +60,8 @@ def _shoppers(
     month: Month,
 ) -> Shoppers:
     sources = Buyers(noun=noun).sources
-    panel, rows = model.panel(timeline, month, bucket, sources), []
+    panel = model.panel(timeline, month, bucket, sources)
+    rows: list[tuple[np.ndarray, ...]] = []
     weight = ip_weights(timeline, month, panel.keys)[0]
     while len(rows) < MONTHS_AHEAD and shift(now := shift(month, len(rows)), 1) in bought:
         if len(rows) >= timeline.outcome.horizon and now in weights:

@@ -14,6 +14,7 @@ from benchmarks.harness import against, table
 from benchmarks.loop import Loop
 from churn.campaign.records import Plan
 from churn.hashing import draw, keys_of
+from churn.services.champions import champions_in
 from churn.simulation.company import Company, Effect, Offer
 
 FINAL_SEEDS = range(7001, 7021)
@@ -80,7 +81,7 @@ def measure(quick: bool = False) -> str:
             "Each rival chooses among the same customers, holds out the same controls, and "
             "explores nothing. The planner knows the true risks and effects. The single offer goes "
             "down the model's ranking by risk, to the depth that is truly best. The model is "
-            "trained for the first list and the last.",
+            "trained until there is a champion, and again for the last list.",
             table(["Effects", "Measure", "Result"], _rows(last, results)),
         ]
     )
@@ -94,7 +95,7 @@ def campaigns(kind: str, seed: int, customers: int, one_offer: bool = False) -> 
         loop.wait(3)
         lists = []
         for number in range(_CAMPAIGNS + 1):
-            summary = loop.run(training=number in (0, _CAMPAIGNS))
+            summary = loop.run(training=number == _CAMPAIGNS or not champions_in(loop.workspace))
             lists.append(_judge(loop, summary.campaign))
             if number < _CAMPAIGNS:
                 loop.send()

@@ -96,7 +96,9 @@ def _peaks(sums: Floats) -> tuple[float, list[float]]:
         usual = expected * (left[ordinary].sum() + 0.5) / expected[ordinary].sum() + 1e-9
         deviance = 2 * (left * np.log((left + 1e-9) / usual) - left + usual)
         gain = deviance * rows / (squares + 1e-9) - _FEWEST_SIGMAS**2
-        peak = (gain > 0) & (left > _LEAST_RATIO * usual)
+        # A wave that lasts for months is no anniversary.
+        around = np.median([np.roll(ratio, by) for by in (-3, -2, -1, 1, 2, 3)], axis=0)
+        peak = (gain > 0) & (left > _LEAST_RATIO * np.maximum(usual, around * expected))
         with np.errstate(all="ignore"):
             odds = left / (rows - left + 0.5) * (rows - usual + 0.5) / usual
         ratios = np.where(peak, odds.clip(min=1), 1).round(3)

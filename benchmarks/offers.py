@@ -155,9 +155,11 @@ def _rows(last: pd.DataFrame, results: pd.DataFrame) -> list[Sequence[str]]:
     for kind in ("stepped", "smooth"):
         some, every = (each[each["kind"] == kind] for each in (last, results))
         on_the_way = every["profit"].sum() / every["planner"].sum()
+        at_best = some["planner"].sum() / some["single_offer"].sum()
         rows += [
             (kind, "Profit ÷ the planner's", ratio(some, "profit", "planner", 0.85)),
             (kind, "Profit ÷ the best single offer's", ratio(some, "profit", "single_offer", 2)),
+            (kind, "The planner's ÷ the best single offer's", f"{at_best:.1%}"),
             (kind, "Targets whom their offer drives away", f"{some['driven_away'].mean():.1%}"),
             (kind, "Profit ÷ the planner's, over all seven lists", f"{on_the_way:.1%}"),
         ]

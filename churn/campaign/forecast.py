@@ -103,7 +103,7 @@ def _sums(
                 total = np.bincount(codes, each, len(texts)) if len(texts) > 1 else each.sum()
                 sums[:, kind, position, month] = total
     counts = np.bincount(codes, minlength=len(texts)).tolist()
-    return {text: _Sums(*each) for text, *each in zip(texts, counts, sums, strict=True)}
+    return {text: _Sums(count, own) for text, count, own in zip(texts, counts, sums, strict=True)}
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Whether saves last: one estimate from the newest lists that were followed.
 
-The prior says that saves probably last, and the estimate is the posterior's median. So it is
-exactly zero until the evidence says otherwise, and noise does not eat into the value of saves.
+The prior says that saves probably last. The estimate is the posterior's median, but zero until
+relapse is nine times as likely as none, so that noise does not eat into the value of saves.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from churn.campaign.follow_up import Contrast, FollowUp, Relapse, relative_std
 from churn.campaign.records import Arm, Arms
 from churn.record import Interval
 
-_NEWEST = 24
+_NEWEST, _DOUBT = 24, 0.1
 _SAVES_LAST, _MEAN_IF_NOT = 0.65, 0.2
 """The prior: the chance of no relapse at all, and otherwise an exponential law."""
 _SAVES_STD, _LATER_STD = 0.33, 0.2
@@ -36,6 +36,7 @@ def relapse_in(follow_ups: Sequence[FollowUp]) -> Relapse | None:
     prior[0] = prior[1:].sum() * _SAVES_LAST / (1 - _SAVES_LAST)
     below = np.cumsum(prior * np.exp(fits - fits.max()).sum(axis=(1, 2, 3)))
     median, low, high = hazards[np.searchsorted(below / below[-1], [0.5, 0.025, 0.975])].tolist()
+    median *= bool(below[0] < _DOUBT * below[-1])
     worth, least, most = (round(followed[-1].worth(each), 4) for each in (median, high, low))
     return Relapse(
         hazard=Interval(estimate=median, low=low, high=high),

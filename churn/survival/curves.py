@@ -116,7 +116,7 @@ def monthly_risk(
         ratios = sum(table[cells + step % CYCLE] for step in range(1, horizon + 1))
         log_odds = log_odds - np.log(ratios / horizon)
     risk = 1 - (1 - probability(log_odds).clip(1e-6, 0.999)) ** (1 / horizon)
-    return risk.astype(np.float32)
+    return np.asarray(risk, np.float32)
 
 
 def faded(risk: Values, mean: float, persistence: float, step: int | NDArray[np.intp]) -> Values:

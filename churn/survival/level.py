@@ -55,7 +55,7 @@ class Level(Record):
 
     def covariance_of(self, month: Month, count: int = 1) -> Floats:
         positions = self._positions(month, count)
-        return np.array(self.covariance)[np.ix_(positions, positions)]
+        return np.array(self.covariance).take(positions, 0).take(positions, 1)
 
 
 def forecast_level(readings: Mapping[Month, Reading], first: Month, span: int = 1) -> Level:
@@ -122,9 +122,9 @@ def _events(months: int, newest: int) -> Iterator[tuple[Floats, float]]:
     time = np.arange(months)
     yield np.zeros(months), _NO_EVENT
     for month in range(newest + 1):
-        yield 1.0 * (time == month), _ODD_MONTH / (newest + 1)
+        yield (time == month).astype(float), _ODD_MONTH / (newest + 1)
     for month in range(1, newest):  # A step counts once it has lasted for two months.
-        yield 1.0 * (time >= month), _LASTING_STEP / newest
+        yield (time >= month).astype(float), _LASTING_STEP / newest
 
 
 def _log_likelihoods(covariances: Floats, events: Floats, values: Floats) -> Floats:

@@ -76,7 +76,7 @@ def _covariances(now: Measurements, before: Measurements, long_ago: Measurements
     )
     products = 1, left * (current - trait), left * instrument, current * instrument, left * risk
     group = (draw(now.keys[rows], "jackknife") * _GROUPS).astype(np.intp)
-    return np.array([np.bincount(group, weight * each, _GROUPS) for each in products]).T
+    return np.array([np.bincount(group, weight * each, _GROUPS) for each in products], float).T
 
 
 def _variance(sums: Floats) -> Floats:

@@ -73,7 +73,7 @@ def _spells(timeline: Timeline, months: Sequence[MonthExamples]) -> list[Spells]
         for each, followed in zip(months, spells, strict=True):
             if len(followed.at_risk) >= horizon:
                 labelled += each.rows.left.sum()
-                missing += np.count_nonzero((followed.left_in > 0) & (followed.left_in <= horizon))
+                missing += int(np.isin(followed.left_in, range(1, horizon + 1)).sum())
         if abs(missing - labelled) >= _AGREEMENT * labelled:
             return [Spells.unknown(len(each.keys)) for each in months]
     return spells

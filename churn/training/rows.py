@@ -247,7 +247,8 @@ def _choose_columns(
 
 def _clocks(timeline: Timeline, types: dict[str, Type]) -> dict[str, Clock]:
     """A shop has no contracts, and so needs none."""
-    month, found = timeline.month, {}
+    month = timeline.month
+    found: dict[str, tuple[float, Clock]] = {}
     if timeline.outcome.source != "inactivity" and shift(month, -1) in timeline.same_ids(month):
         bucket = sample(5_000, timeline.extract.profile.rows)
         for some in in_groups([column for column, kind in types.items() if kind != "category"]):

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from churn_tasks.retention import prune_rows
 from pydantic import SecretStr
 
 from churn.errors import UsageError
@@ -17,6 +16,7 @@ from churn_flows.month import build_month
 from churn_tasks.month import clean_up
 from churn_tasks.notifying import notify, notify_crash, notifying_failure, open_or_notify
 from churn_tasks.opening import MonthText, locked_workspace
+from churn_tasks.retention import prune_rows
 from churn_tasks.validating import validate_history
 from churn_tasks.warehouse import pull_months, pull_tables
 

@@ -1,6 +1,5 @@
 """The flows for one month: train and score, score alone, or plan again."""
 
-from churn_tasks.retention import prune_rows
 from pydantic import SecretStr
 from upath import UPath
 
@@ -17,6 +16,7 @@ from churn_flows.month import build_month
 from churn_tasks.arrival import await_extract, fetch_extract, scheduled_month
 from churn_tasks.notifying import notify, notify_crash, notifying_failure, open_or_notify
 from churn_tasks.opening import MonthText, locked_workspace
+from churn_tasks.retention import prune_rows
 
 
 @flow("churn-monthly", on_crashed=[notify_crash])

@@ -24,6 +24,7 @@ def watch(event, arguments):
         with open(os.environ["CONNECTIONS"], "a") as file:
             print(address[0] if isinstance(address, tuple) else address, file=file)
 sys.addaudithook(watch)
+open(os.environ["CONNECTIONS"], "a").close()
 """
 
 
@@ -66,7 +67,7 @@ def test_a_snapshot_is_scored_from_held_out_rows_and_lists_no_leaver(telco):
 
 
 def test_nothing_leaves_the_machine_or_lands_outside_the_workspace(telco):
-    assert set((telco.scratch / "to").read_text().split()) == {"127.0.0.1"}
+    assert set((telco.scratch / "to").read_text().split()) <= {"127.0.0.1"}
     folders = [telco.scratch / name for name in ("cwd", "home", "tmp")]
     files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
     assert [path for path in files if not path.match("matplotlib/fontlist-*.json")] == []

@@ -31,7 +31,7 @@ def test_a_shop_goes_from_its_warehouse_through_two_campaigns(tmp_path):
     churn("sent", "2023-10")
     contacted = pd.read_csv(churn.report("2023-10", "targets.csv"), dtype=str)["customer_id"]
     explained = churn("explain", contacted[0], "--what-if", "days since the last order=1")
-    assert explained["values"]["days since the last order"] == "1"
+    assert explained["values"]["days since the last order"].startswith("1 (low; typically")
 
     load("2024-01")
     assert churn("score")["month"] == "2023-12"

@@ -54,7 +54,8 @@ class Follower:
 
     def spells(self, month: Month, keys: Keys, weight: Floats) -> Spells:
         """`weight` already allows for the lists that went out within the horizon."""
-        weight, rows, left_in = weight.astype(np.float32), [], np.zeros(len(keys), np.int16)
+        rows: list[Floats] = []
+        weight, left_in = weight.astype(np.float32), np.zeros(len(keys), np.int16)
         while knows(self._monthly, now := shift(month, len(rows))) and weight.any():
             present, outcome, control_weight = self._month(now)
             positions = locate(keys, present)

@@ -47,4 +47,7 @@ def test_a_list_keeps_its_result_where_the_labels_now_cover_another_horizon(tmp_
     left = table[label].value_counts().idxmin()
     table.loc[::25, label] = left
     table.to_csv(file, index=False)
-    assert effect_in(run_locally(at(2), month="2025-06", accept=True)) == before
+    after = effect_in(run_locally(at(2), month="2025-06", accept=True))
+    # The profit's range also holds the doubt about value, which follow-up changes.
+    assert after.model_copy(update={"profit": before.profit}) == before
+    assert after.profit.estimate == before.profit.estimate

@@ -95,12 +95,13 @@ def _with_history(company: Company, folder: Path) -> Loop:
     # These few lists hold about as many controls as a year of lists with a tenth held out.
     loop.settings["campaign.control_share"] = 0.5
     loop.wait(_HISTORY - _FOLLOW_UP - _EARLY_CAMPAIGNS)
-    for number in range(_EARLY_CAMPAIGNS):
-        loop.run(training=number == 0)
+    promoted = False
+    for _ in range(_EARLY_CAMPAIGNS):
+        promoted |= loop.run(training=not promoted).promoted
         loop.send()
     loop.settings["campaign.control_share"] = 0.1
     for _ in range(_FOLLOW_UP - 1):
-        loop.run(training=False)
+        promoted |= loop.run(training=not promoted).promoted
         loop.wait()
     return loop
 
